@@ -1,0 +1,1 @@
+"""One control flow for every subject: start, load with faults, heal, ordered shutdown, seal."""

@@ -1,0 +1,64 @@
+"""What the runner asks of a system under test."""
+
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from workbench.engine.rig import Rig
+from workbench.engine.witness import Witness
+from workbench.scenario.event import Event
+
+
+async def _nothing() -> None:
+    """The work of a phase that only marks a barrier."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One phase of shutdown. `unfinished` counts the work that this phase has to finish."""
+
+    phase: str
+    work: Callable[[], Coroutine[Any, Any, None]] = _nothing
+    unfinished: Callable[[], int] = lambda: 0
+
+
+class Injection(Protocol):
+    """One window of one fault. It tells its witness what it sees."""
+
+    async def inject(self) -> None: ...
+
+    async def heal(self) -> None: ...
+
+
+class Session(Protocol):
+    """A subject, live for one run. Making one runs none of the user's code; `start` does."""
+
+    async def start(self) -> None: ...
+
+    def offer(self, event: Event, is_repeat: bool) -> None:
+        """Record an attempt and begin to send it, without waiting for the outcome."""
+
+    def sends_in_flight(self) -> Collection[Any]:
+        """The tasks of the sends that have no outcome yet."""
+
+    def injection(self, witness: Witness) -> Injection: ...
+
+    def pending(self) -> dict[str, int]:
+        """The work that waits in each part of the subject."""
+
+    def shutdown_steps(self) -> list[Step]:
+        """The phases between the end of ingress and the end of evidence."""
+
+
+class Subject(Protocol):
+    """A recipe for the system under test. Making one is its preflight."""
+
+    description: str
+    is_model: bool
+
+    def why_unsupported(self, fault_kind: str) -> str | None: ...
+
+    def terms(self) -> Mapping[str, object]:
+        """The settings that checks hold this subject to."""
+
+    def session(self, rig: Rig) -> Session: ...

@@ -1,0 +1,120 @@
+"""Builds the evidence database from a journal's frames."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from workbench.evidence.database import Connection, literal, script
+from workbench.evidence.journal import COLUMN_TYPES, Frame
+from workbench.evidence.layout import FORMAT_VERSION
+from workbench.evidence.records import ROUTE_SLOTS, Outcome, Point, Route, Status
+from workbench.scenario.event import NODE_SLOTS
+from workbench.scenario.workload.columns import NONE, Columns, concatenate
+from workbench.scenario.workload.events import OPERATIONS
+
+_ENUMS = {
+    "point": [point.name for point in Point],
+    "route": [route.name for route in Route],
+    "outcome": [outcome.name for outcome in Outcome],
+    "operation": list(OPERATIONS),
+}
+
+
+def _named(enum: str, code: str) -> str:
+    return f"([{', '.join(map(literal, _ENUMS[enum]))}]::{enum}[])[{code} + 1]"
+
+
+_SELECTS = {
+    "events": f"""event_key, created_ms, logical, nullif(parent_key, {NONE}), nullif(dependency_key, {NONE}),
+        {_named("operation", "operation")}, amount, fingerprint""",
+    "attempts": "row, event_key, at_us",
+    "outcomes": f"attempt, at_us, {_named('outcome', 'outcome')}",
+    "sightings": f"""row, event_key, at_us, {_named("point", f"place // {ROUTE_SLOTS}")},
+        {_named("route", f"place % {ROUTE_SLOTS}")}, if(place // {ROUTE_SLOTS} = {Point.egress}, fingerprint, null)""",
+}
+# Whole row groups go straight to their final, compressed form.
+_ROW_GROUP = 122_880
+_DIGESTED_TABLES = ("faults", "shutdown", "callbacks", "raw.nodes", "raw.foreign_ids")
+_UNDIGESTED_FIELDS = ("detail",)  # Free text, which may hold paths and addresses.
+
+
+class Builder:
+    """Fills the connection's current database. Memory stays flat, however many frames are added."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._waiting: dict[str, list[Columns]] = {name: [] for name in COLUMN_TYPES}
+        self._inserted = dict.fromkeys(COLUMN_TYPES, 0)
+        # One hash for each column, so that the digest does not depend on where frames were cut.
+        self._hashes = {(name, column): hashlib.sha256() for name in COLUMN_TYPES for column in COLUMN_TYPES[name]}
+        self._rows: dict[str, dict[object, dict[str, Any]]] = defaultdict(dict)
+        self._last_ms = 0.0
+        connection.begin()
+        for name, labels in _ENUMS.items():
+            connection.execute(f"create type {name} as enum ({', '.join(map(literal, labels))})")
+        connection.execute(script(__package__, "tables.sql"))
+
+    def add(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            self._last_ms = frame.at_ms
+            for table, identity, row in frame.rows:
+                rows = self._rows[table]
+                rows[row[identity] if identity else len(rows)] = row
+            for name, waiting in self._waiting.items():
+                waiting.append(frame.table(name))
+                count = sum(len(next(iter(part.values()))) for part in waiting)
+                if count >= _ROW_GROUP:
+                    self._insert(name, count - count % _ROW_GROUP)
+
+    def finish(self, status: Status | None = None) -> None:
+        """`status` overrules what the journal says of how the run ended."""
+        for name, waiting in self._waiting.items():
+            if waiting:
+                self._insert(name, None)
+        run = next(iter(self._rows["run"].values()), None)
+        if run is None:
+            run = self._rows["run"][0] = {"scenario": "unknown", "subject": "unknown", "drained": False}
+        run |= {"format_version": FORMAT_VERSION, "digest": self._digest(), "ended_ms": self._last_ms}
+        run["status"] = status or run["status"]
+        for table, rows in self._rows.items():
+            self._from_arrow(f"insert into {table} by name from batch", pa.Table.from_pylist([*rows.values()]))
+        if run["status"] != "completed":
+            # Events are generated ahead of the clock; these had not been created when the run ended.
+            self._connection.execute(
+                "delete from raw.events where created_ms > (select coalesce(max(at_us), -1) / 1000 from raw.attempts)"
+            )
+        nodes = ", ".join(literal(row["node_id"]) for row in self._rows["raw.nodes"].values())
+        self._connection.execute(
+            f"create macro node_of(key) as ([{nodes}]::text[])[if(key >= 0, key % {NODE_SLOTS} + 1, null)]"
+        )
+        self._connection.execute(script(__package__, "views.sql"))
+        self._connection.commit()
+
+    def _insert(self, name: str, count: int | None) -> None:
+        columns = concatenate(self._waiting[name])
+        batch = {column: values[:count] for column, values in columns.items()}
+        count = len(next(iter(batch.values())))
+        self._waiting[name][:] = [{column: values[count:] for column, values in columns.items()}]
+        for column, values in batch.items():
+            self._hashes[name, column].update(values.data)
+        batch["row"] = np.arange(self._inserted[name], self._inserted[name] + count)
+        self._inserted[name] += count
+        self._from_arrow(f"insert into raw.{name} select {_SELECTS[name]} from batch", pa.table(batch))
+
+    def _from_arrow(self, statement: str, batch: pa.Table) -> None:
+        if len(batch):
+            self._connection.register("batch", batch)
+            self._connection.execute(statement)
+            self._connection.unregister("batch")
+
+    def _digest(self) -> str:
+        digest = hashlib.sha256(b"".join(column.digest() for column in self._hashes.values()))
+        for table in _DIGESTED_TABLES:
+            for row in self._rows[table].values():
+                digest.update(msgspec.json.encode([row[name] for name in row if name not in _UNDIGESTED_FIELDS]))
+        return digest.hexdigest()

@@ -1,0 +1,106 @@
+"""The files of a run's folder, and finding folders. Imports nothing heavy: the reading commands use it."""
+
+import os
+import re
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from workbench.errors import InputError, unknown
+
+FORMAT_VERSION = 1
+DEFAULT_OUTPUT_DIR = "runs"
+
+SCENARIO = "scenario.toml"
+EVIDENCE = "evidence.duckdb"
+SUMMARY = "summary.json"
+JOURNAL = "evidence.journal"
+LOCK = "running.lock"
+SUBJECT_LOG = "subject.log"
+USER_CHECKS = "checks"
+
+_STAMP = "%Y-%m-%dT%H-%M-%S.%f"
+
+
+def stamped_name(name: str) -> str:
+    """A UTC time and a name that is safe in a path. These sort by time."""
+    label = re.sub(r"[^\w.-]+", "-", name.lower()).strip("-.")[:60] or "run"
+    return f"{datetime.now(UTC).strftime(_STAMP)[:-3]}Z-{label}"
+
+
+def create_folder(output_dir: Path, name: str) -> Path:
+    """A new, empty folder. `mkdir` is atomic, so two runs never get the same one."""
+    stem = stamped_name(name)
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+        for attempt in count(1):
+            folder = output_dir / (stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                folder.mkdir()
+                break
+            except FileExistsError:
+                continue
+    except OSError as error:
+        raise InputError(f"cannot create a folder in {output_dir}: {error.strerror}") from None
+    return folder
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Readers see the old file or the new one, never a part."""
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def is_run(folder: Path) -> bool:
+    # The journal is tested first, because sealing adds the evidence before it removes the journal.
+    return os.path.isfile(folder / JOURNAL) or os.path.isfile(folder / EVIDENCE)  # noqa: PTH113
+
+
+def is_live(folder: Path) -> bool:
+    """Whether a process is still recording here. Its lock ends with it, however it dies."""
+    if not (folder / LOCK).exists():
+        return False
+    from filelock import FileLock, Timeout
+
+    try:
+        # The short wait lets another reader that is asking the same question finish.
+        with FileLock(folder / LOCK, timeout=0.05, poll_interval=0.005):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+def run_folders(output_dir: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(filter(is_run, output_dir.glob("*/")))
+
+
+def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:
+    """A folder, `latest`, or a unique prefix of a folder's name, with or without its time."""
+    text = os.fspath(name)
+    if text and is_run(Path(text)):
+        return Path(text)
+    folders = run_folders(output_dir)
+    if text != "latest" and os.path.isdir(text):  # noqa: PTH112
+        raise InputError(f"{text} is not a run's folder: it has no {EVIDENCE}")
+    if not folders:
+        raise InputError(f"no run matches {text!r}: there are no runs in {output_dir} (see --output-dir)")
+    if text == "latest":
+        return next((folder for folder in reversed(folders) if not is_live(folder)), folders[-1])
+    matches = [folder for folder in folders if folder.name == text] or [
+        folder
+        for folder in folders
+        if folder.name.startswith(text) or folder.name.partition("Z-")[2].startswith(text.lower())
+    ]
+    if not matches:
+        raise unknown("run", text, [folder.name for folder in reversed(folders)])
+    if len(matches) > 1:
+        newest = ", ".join(folder.name for folder in matches[-3:])
+        raise InputError(f"{text!r} matches {len(matches)} runs, such as {newest}; give more of the name")
+    return matches[0]

@@ -1,0 +1,156 @@
+"""The vocabulary of evidence, and the rows of its small tables."""
+
+from enum import IntEnum
+from typing import ClassVar, Literal
+
+import msgspec
+
+
+class Point(IntEnum):
+    """Where an event was seen."""
+
+    ingress = 0  # The transport delivered it.
+    buffer = 1  # The monitor kept it.
+    release = 2  # The monitor let go of one that it had kept.
+    dedupe = 3  # It entered dedupe.
+    order = 4  # It entered ordering.
+    egress = 5  # It left the pipeline.
+    rejected = 6  # The monitor offered it to a stage that was down.
+    after_stop = 7  # The transport delivered it after stop() had returned.
+
+
+class Route(IntEnum):
+    normal = 0
+    dedupe_bypass_throttled = 1
+    order_buffer_only = 2
+    full_outage_buffer = 3
+    replay_through_dedupe = 4
+
+
+class Outcome(IntEnum):
+    """Of a publish attempt. One with no recorded outcome is unknown."""
+
+    unknown = 0
+    confirmed = 1
+    refused = 2
+
+
+ROUTE_SLOTS = 16
+
+
+def place(point: Point, route: Route = Route.normal) -> int:
+    """The one number that a sighting carries for both."""
+    return point * ROUTE_SLOTS + route
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """A row. Noting it again replaces the row with the same `identity`, if its table has one."""
+
+    table: ClassVar[str]
+    identity: ClassVar[str | None] = None
+
+
+Status = Literal["running", "completed", "interrupted", "crashed", "not_started", "unsealed"]
+
+
+class RunRecord(Record):
+    table = "run"
+    identity = "scenario"
+
+    scenario: str
+    seed: int
+    scenario_toml: str
+    subject: str
+    is_model: bool
+    started_at: str
+    duration_ms: int
+    time_scale: float | None
+    planned_phases: list[str]
+    status: Status = "running"
+    drained: bool = False
+    ended_ms: float = 0
+    wall_seconds: float = 0
+    # Wall time taken over wall time planned: above 1, a scaled clock could not keep up.
+    stretch: float | None = None
+
+
+class Setting(Record):
+    table = "settings"
+    identity = "name"
+
+    name: str
+    value: str
+
+
+class FaultRecord(Record):
+    table = "faults"
+    identity = "fault"
+
+    fault: int
+    kind: str
+    node_id: str | None
+    requested_start_ms: float
+    requested_end_ms: float
+    observed_start_ms: float | None = None
+    observed_end_ms: float | None = None
+    start_position: int | None = None
+    end_position: int | None = None
+    touched: int = 0
+    witnessed: bool = False
+    # From the fault's end until the work that it held up had moved on.
+    recovery_ms: float | None = None
+    detail: str = "the run ended before it began"
+
+
+class PhaseRecord(Record):
+    table = "shutdown"
+    identity = "step"
+
+    step: int
+    phase: str
+    start_ms: float
+    start_position: int
+    pending_at_start: int
+    end_ms: float | None = None
+    pending_at_end: int | None = None
+    # The part of the pending work that this phase had to finish, and did not.
+    unfinished: int | None = None
+    outcome: Literal["running", "completed", "timed_out", "failed"] = "running"
+    detail: str | None = None
+
+
+class Gauge(Record):
+    table = "gauges"
+
+    at_ms: float
+    name: str
+    value: float
+
+
+class Callback(Record):
+    """A peer state or an error that the transport reported."""
+
+    table = "callbacks"
+
+    at_ms: float
+    kind: Literal["peer_state", "error"]
+    node_id: str | None
+    detail: str
+    after_stop: bool
+
+
+FailureKind = Literal["interrupted", "crashed", "not_started", "deadline"]
+
+
+class Failure(Record):
+    """Number 1 is the first failure. The rest happened while cleaning up after it."""
+
+    table = "failures"
+    identity = "number"
+
+    number: int
+    kind: FailureKind
+    at_ms: float
+    phase: str
+    message: str
+    traceback: str | None = None

@@ -1,0 +1,36 @@
+-- Format version 1. The large tables live in the schema `raw`, keyed by integers; views.sql gives them names.
+create schema raw;
+
+create table raw.nodes (node_index smallint, node_id text);
+create table raw.events (
+    event_key bigint, created_ms bigint, logical integer, parent_key bigint, dependency_key bigint,
+    operation operation, amount integer, fingerprint uinteger
+);
+create table raw.attempts (attempt bigint, event_key bigint, at_us bigint);
+create table raw.outcomes (attempt bigint, at_us bigint, outcome outcome);
+create table raw.sightings (
+    position bigint, event_key bigint, at_us bigint, point point, route route, fingerprint uinteger
+);
+-- Ids that are not of the form <node>-<sequence>. Their keys are negative.
+create table raw.foreign_ids (event_key bigint, event_id text);
+-- What left the pipeline, where it differs from what was sent.
+create table raw.contents (position bigint, content text);
+
+create table run (
+    format_version integer, scenario text, seed bigint, scenario_toml text, subject text, is_model boolean,
+    started_at text, duration_ms bigint, time_scale double, planned_phases text[], status text,
+    drained boolean, ended_ms double, wall_seconds double, stretch double, digest text
+);
+create table settings (name text, value text);
+create table faults (
+    fault integer, kind text, node_id text, requested_start_ms double, requested_end_ms double,
+    observed_start_ms double, observed_end_ms double, start_position bigint, end_position bigint,
+    touched bigint, witnessed boolean, recovery_ms double, detail text
+);
+create table shutdown (
+    step integer, phase text, start_ms double, end_ms double, start_position bigint, pending_at_start bigint,
+    pending_at_end bigint, unfinished bigint, outcome text, detail text
+);
+create table gauges (at_ms double, name text, value double);
+create table callbacks (at_ms double, kind text, node_id text, detail text, after_stop boolean);
+create table failures (number integer, kind text, at_ms double, phase text, message text, traceback text);

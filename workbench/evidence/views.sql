@@ -1,0 +1,146 @@
+-- What users and checks read. `node_of` is made beside these, from the run's own nodes.
+create macro setting(wanted) as (select value from settings where name = wanted);
+create macro id_of(key) as node_of(key) || '-' || lpad((key >> 10)::text, 12, '0');
+
+create type fate as enum (
+    'delivered', 'recovered', 'lost', 'stuck', 'dropped_late', 'unresolved', 'refused', 'not_offered',
+    'ghost', 'phantom'
+);
+
+create view events as
+select
+    id_of(event_key) as event_id,
+    node_of(event_key) as node_id,
+    event_key >> 10 as sequence,
+    created_ms,
+    logical,
+    id_of(parent_key) as parent_id,
+    id_of(dependency_key) as dependency_id,
+    {'amount': amount, 'operation': operation::text} as payload,
+    event_key
+from raw.events;
+
+create view attempts as
+select
+    attempt,
+    id_of(event_key) as event_id,
+    node_of(event_key) as node_id,
+    a.at_us / 1000 as at_ms,
+    coalesce(outcome, 'unknown') as outcome,
+    o.at_us / 1000 as settled_ms,
+    event_key
+from raw.attempts a
+left join raw.outcomes o using (attempt);
+
+create view sightings as
+select
+    position,
+    coalesce(f.event_id, id_of(event_key)) as event_id,
+    node_of(event_key) as node_id,
+    at_us / 1000 as at_ms,
+    point,
+    route,
+    event_key
+from raw.sightings
+left join raw.foreign_ids f using (event_key);
+
+-- Lateness is recomputed from what entered the order stage. No flag of the stage's own is read.
+create view order_inputs as
+select
+    position,
+    id_of(event_key) as event_id,
+    at_us / 1000 as at_ms,
+    coalesce(created_ms < watermark_ms, false) as late,
+    coalesce(created_ms = watermark_ms, false) as tied,
+    watermark_ms,
+    event_key
+from (
+    select
+        position, event_key, at_us, created_ms,
+        max(created_ms) over (order by position rows between unbounded preceding and 1 preceding)
+            - setting('order.late_after_ms')::bigint as watermark_ms
+    from raw.sightings
+    join raw.events using (event_key)
+    where point = 'order'
+);
+
+-- Each stay in the monitor's buffer: an event's nth arrival there, with its nth release.
+create view holds as
+with numbered as (
+    select *, row_number() over (partition by event_key, point order by position) as nth
+    from sightings
+    where point in ('buffer', 'release')
+)
+select
+    b.event_id,
+    b.route,
+    b.at_ms as buffered_ms,
+    r.at_ms as released_ms,
+    r.route as release_route,
+    b.position as buffered_position,
+    r.position as released_position,
+    event_key
+from (from numbered where point = 'buffer') b
+left join (from numbered where point = 'release') r using (event_key, nth);
+
+create view fates as
+with
+offered as (
+    select
+        event_key,
+        count(*)::integer as attempts,
+        bool_or(outcome = 'confirmed') as confirmed,
+        bool_and(outcome = 'refused') as refused
+    from attempts
+    group by event_key
+),
+seen as (
+    select
+        event_key,
+        count(*) filter (point = 'ingress')::integer as arrivals,
+        count(*) filter (point = 'order')::integer as order_inputs,
+        count(*) filter (point = 'egress')::integer as copies,
+        min(position) filter (point = 'order') as order_position,
+        min(position) filter (point = 'egress') as egress_position,
+        min(at_us) filter (point = 'egress') as delivered_us
+    from raw.sightings
+    where point in ('ingress', 'order', 'egress')
+    group by event_key
+),
+behind as (select position as order_position, late, tied from order_inputs where late or tied)
+select
+    coalesce(f.event_id, id_of(event_key)) as event_id,
+    node_of(event_key) as node_id,
+    case
+        when copies > 0 then
+            case
+                when attempts is null then 'phantom'::fate
+                when confirmed then 'delivered'::fate
+                when refused then 'ghost'::fate
+                else 'recovered'::fate
+            end
+        when attempts is null then 'not_offered'::fate
+        when refused then 'refused'::fate
+        when not confirmed then 'unresolved'::fate
+        when late and setting('order.late_policy') = 'drop' then 'dropped_late'::fate
+        when (select drained from run) then 'lost'::fate
+        else 'stuck'::fate
+    end as fate,
+    created_ms,
+    delivered_us / 1000 as delivered_ms,
+    delivered_us / 1000 - created_ms as latency_ms,
+    coalesce(attempts, 0) as attempts,
+    coalesce(confirmed, false) as confirmed,
+    coalesce(arrivals, 0) as arrivals,
+    coalesce(order_inputs, 0) as order_inputs,
+    coalesce(copies, 0) as copies,
+    coalesce(late, false) as late,
+    coalesce(tied, false) as tied,
+    egress_position,
+    event_key
+from raw.events
+full join seen using (event_key)
+left join offered using (event_key)
+left join behind using (order_position)
+left join raw.foreign_ids f using (event_key)
+where created_ms is not null or copies > 0;

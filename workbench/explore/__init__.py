@@ -1,0 +1,1 @@
+"""Working with runs: starting them, reading them, comparing them, and running many."""

@@ -1,0 +1,72 @@
+"""From a scenario to a judged run's folder."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workbench.engine.interrupts import Interrupts
+from workbench.engine.subject import Subject
+from workbench.engine.supervisor import Progress, preflight, record_run
+from workbench.errors import InputError
+from workbench.evidence import layout
+from workbench.explore.stored_run import StoredRun
+from workbench.judge.check import Check, read_checks
+from workbench.judge.judging import vet
+from workbench.judge.results import Summary
+from workbench.scenario.loading import ScenarioSource, load_scenario
+from workbench.scenario.model import Scenario
+from workbench.subjects.pipeline import PipelineSubject
+from workbench.subjects.user_code import IN_MEMORY
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that has passed preflight."""
+
+    scenario: Scenario
+    subject: Subject
+    checks: list[Check]
+
+
+def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
+    """Raises InputError, having written nothing, if the run must be refused."""
+    objects = {
+        name: options[name]
+        for name in ("pipeline", "adapter")
+        if not isinstance(options.get(name), str | Path | None)
+    }
+    scenario = load_scenario(source, **options | dict.fromkeys(objects, IN_MEMORY))
+    subject = PipelineSubject(scenario, **objects)
+    preflight(scenario, subject)
+    checks = read_checks(map(Path, scenario.checks))
+    vet(checks)
+    return Plan(scenario, subject, checks)
+
+
+def launch(
+    plan: Plan, output_dir: Path, run_name: str | None, interrupts: Interrupts, show: Callable[[Progress], None]
+) -> tuple[Path, Summary]:
+    folder = layout.create_folder(output_dir, run_name or plan.scenario.name)
+    write_error = None
+    with interrupts.from_signals():
+        try:
+            StoredRun(folder).keep_checks(plan.checks)
+            record_run(plan.scenario, plan.subject, folder, interrupts, show)
+        except InputError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        except OSError as error:
+            write_error = f"the evidence could not be written: {error.strerror or error}"
+            if not layout.is_run(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
+        run = StoredRun(folder)
+        summary = run.judge()
+        if write_error:
+            summary.reasons.insert(0, write_error)
+        with suppress(OSError):
+            run.save(summary)
+    return folder, summary

@@ -1,0 +1,123 @@
+"""A check is one SELECT, with a row for each thing that it examines. docs/checks.md has the format."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from workbench.errors import InputError
+from workbench.evidence.database import Connection
+from workbench.judge.results import CheckResult, CheckStatus, Finding
+from workbench.scenario.files import read_text
+
+_HEADER = re.compile(r"^--\s*(claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M)
+_COLUMNS = {"event_id": "text", "at_ms": "double", "problem": "text", "excuse": "text", "doubt": "text"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    text: str
+    path: Path
+
+    @property
+    def header(self) -> dict[str, str]:
+        return {key.lower(): value.strip() for key, value in _HEADER.findall(self.text)}
+
+    def rows(self, connection: Connection) -> duckdb.DuckDBPyRelation:
+        """What the check examines, with every standard column and the `kind` of each finding."""
+        statements = connection.extract_statements(self.text)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise duckdb.InvalidInputException("a check must be one SELECT statement")
+        rows = connection.sql(self.text)
+        present = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
+        if not present.keys() & {"problem", "doubt"}:
+            raise duckdb.InvalidInputException(
+                "a check needs a column named `problem`: text for a finding, and null for a row that is fine"
+            )
+        for name in present.keys() & {"problem", "excuse", "doubt"}:
+            if present[name] == "BOOLEAN":
+                raise duckdb.InvalidInputException(f"`{name}` must be text or null, not true or false")
+        standard = ", ".join(f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items())
+        return rows.project(standard).project(
+            """case when problem is null then if(doubt is null, null, 'doubt')
+                    when excuse is null then 'violation' else 'excused' end as kind,
+               event_id, at_ms, coalesce(problem || coalesce('; excused: ' || excuse, ''), doubt) as detail"""
+        )
+
+    def applies(self, connection: Connection) -> bool:
+        condition = self.header.get("applies")
+        return not condition or connection.values([0]).project(f"({condition})::boolean").fetchall() == [(True,)]
+
+    def run(self, connection: Connection, sample_limit: int) -> CheckResult:
+        header = self.header
+        result = CheckResult(
+            name=self.name,
+            status="not_applicable",
+            claim=header.get("claim", self.name.replace("_", " ")),
+            examines=header.get("examines", "rows"),
+            note=header.get("otherwise", "its condition does not hold"),
+            degrades="degrades" in header,
+        )
+        try:
+            if self.applies(connection):
+                self._tally(connection, result, sample_limit)
+                result.status, result.note = self._conclude(result)
+        except duckdb.Error as error:
+            result.status, result.note = "unknown", f"its query failed: {str(error).splitlines()[0]}"
+        return result
+
+    def _tally(self, connection: Connection, result: CheckResult, sample_limit: int) -> None:
+        rows = self.rows(connection)
+        # Two passes are cheaper than one: counting skips the work behind the other columns.
+        [(result.examined,)] = rows.aggregate("count(*)").fetchall()
+        first = f"min((coalesce(at_ms, 0), event_id, detail, at_ms), {sample_limit})"
+        groups = rows.filter("kind is not null").aggregate(f"kind, count(*), {first}", "kind").fetchall()
+        found = {kind: (count, samples) for kind, count, samples in groups}
+        result.violations, result.doubts, result.excused = (
+            found.get(kind, (0,))[0] for kind in ("violation", "doubt", "excused")
+        )
+        if kind := next((kind for kind in ("violation", "doubt", "excused") if kind in found), None):
+            result.findings = [
+                Finding(kind, event_id, at_ms, detail)  # type: ignore[arg-type]
+                for _, event_id, detail, at_ms in found[kind][1]
+            ]
+            result.examples = list(dict.fromkeys(f.event_id for f in result.findings if f.event_id))
+
+    def _conclude(self, result: CheckResult) -> tuple[CheckStatus, str]:
+        header = self.header
+        if result.violations:
+            first = result.findings[0]
+            if first.event_id is None:
+                return "violated", first.detail + _more(result.violations)
+            return "violated", f"{result.violations:,} {header.get('failure', f'findings of {self.name}')}"
+        if result.doubts:
+            first = result.findings[0]
+            return "unknown", ": ".join(filter(None, [first.event_id, first.detail])) + _more(result.doubts)
+        if not result.examined:
+            return "unknown", f"there were no {result.examines} to examine"
+        if result.excused:
+            what = header.get("degrades", "findings, each with its excuse")
+            return "excused", f"{result.excused:,} {what}"
+        return "held", ""
+
+
+def _more(count: int) -> str:
+    return f" (and {count - 1:,} more)" if count > 1 else ""
+
+
+def read_checks(paths: Iterable[Path]) -> list[Check]:
+    """From files and folders. A leading number in a file's name only sets its place in the order."""
+    checks = []
+    for path in paths:
+        members = sorted(p for p in path.iterdir() if p.suffix.lower() == ".sql") if path.is_dir() else [path]
+        if not members:
+            raise InputError(f"there are no .sql files in {path}")
+        checks += [Check(re.sub(r"^\d+_", "", file.stem), read_text(file), file) for file in members]
+    return checks
+
+
+def built_in_checks() -> list[Check]:
+    return read_checks([Path(__file__).with_name("checks")])

@@ -1,0 +1,9 @@
+-- claim: Nothing left the pipeline that was never offered to it
+-- examines: events at egress
+-- failure: events left the pipeline that were never offered to it
+select
+    event_id,
+    delivered_ms as at_ms,
+    case when fate = 'phantom' then 'it was never offered' end as problem
+from fates
+where copies > 0

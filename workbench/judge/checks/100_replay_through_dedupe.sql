@@ -1,0 +1,15 @@
+-- claim: Everything buffered during an order outage was replayed through dedupe
+-- examines: buffered events
+-- failure: buffered events were not replayed through dedupe
+-- applies: exists (from faults where kind = 'order_outage' and witnessed)
+-- otherwise: no order outage was witnessed
+select
+    event_id,
+    coalesce(released_ms, buffered_ms) as at_ms,
+    case
+        when release_route = 'dedupe_bypass_throttled' then 'its replay skipped dedupe'
+        when release_route is null and ended then 'it was never replayed'
+    end as problem,
+    case when release_route is null and not ended then 'the run was cut off before its replay' end as doubt
+from holds, (select status = 'completed' as ended from run)
+where route in ('order_buffer_only', 'full_outage_buffer')

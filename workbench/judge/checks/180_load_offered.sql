@@ -1,0 +1,25 @@
+-- claim: The whole load was offered, on time, and the transport took it
+-- examines: generated events
+with
+-- Sends that fail while their node is cut off are the fault's doing.
+outside_faults as (
+    select count(*) as sends, count(*) filter (outcome <> 'confirmed') as unconfirmed
+    from attempts a
+    where not exists (
+        from faults f
+        where f.kind in ('transport_outage', 'dark') and f.node_id = a.node_id
+            and coalesce(a.settled_ms, a.at_ms) >= f.observed_start_ms
+            and a.at_ms <= coalesce(f.observed_end_ms + coalesce(f.recovery_ms, 0), 'infinity'::double)
+    ) and exists (from fates where not confirmed)
+)
+select event_id, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
+from fates
+where created_ms is not null
+union all
+select null, null, unconfirmed || ' of ' || sends || ' sends outside any fault were not confirmed (over 5%)'
+from outside_faults
+where unconfirmed > 0.05 * sends
+union all
+select null, null, 'real time could not be kept: the load took ' || round(stretch, 2) || ' times as long as planned'
+from run
+where time_scale = 1 and stretch > 1.05

@@ -1,0 +1,92 @@
+"""Runs the checks over a run's evidence, and writes up the result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from workbench.errors import InputError
+from workbench.evidence.database import Connection, connect, script
+from workbench.judge.check import Check, built_in_checks
+from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
+from workbench.judge.verdict import decide
+
+_RUN_FIELDS = (
+    "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
+    " stretch, wall_seconds"
+)
+
+
+def dicts(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
+    cursor = connection.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def prepare(connection: Connection) -> None:
+    """Add what checks share. After this, the connection can reach no file but the evidence."""
+    # A run's folder carries its own checks, and may come from anyone.
+    connection.execute("set enable_external_access = false; set preserve_insertion_order = false")
+    connection.execute(script(__package__, "shared.sql"))
+    if connection.execute("select setting('order.late_policy')").fetchall() == [("emit_correction",)]:
+        connection.execute(script(__package__, "corrections.sql"))
+
+
+def vet(user_checks: Sequence[Check]) -> None:
+    """Refuse a check that could not run, by trying it on evidence of nothing."""
+    if not user_checks:
+        return
+    from workbench.evidence.building import Builder
+
+    taken = {check.name for check in built_in_checks()}
+    with connect() as connection:
+        connection.execute("attach ':memory:' as evidence; use evidence")
+        Builder(connection).finish("running")
+        prepare(connection)
+        for check in user_checks:
+            if check.name.lower() in taken:
+                raise InputError(f"{check.path}: there is already a check named {check.name}; rename the file")
+            taken.add(check.name.lower())
+            try:
+                check.applies(connection)
+                check.rows(connection).fetchall()
+            except duckdb.Error as error:
+                raise InputError(f"{check.path}: {error}") from None
+
+
+def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = ()) -> Summary:
+    prepare(connection)
+    [run] = dicts(connection, f"select {_RUN_FIELDS} from run")
+    settings = dict(connection.execute("select name, value from settings order by name").fetchall())
+    sample_limit = int(settings.get("sample_limit", 20))
+    checks = [check.run(connection, sample_limit) for check in (*built_in_checks(), *user_checks)]
+    failures = dicts(connection, "select * exclude (number) from failures order by number")
+    cause = next((failure["message"] for failure in failures if failure["kind"] != "deadline"), None)
+    verdict, reasons = decide(run["status"], cause, checks)
+    phases = connection.execute(
+        "select phase, start_ms, end_ms, pending_at_start, pending_at_end, outcome from shutdown order by step"
+    ).fetchall()
+    [(percentiles,)] = connection.execute("select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates").fetchall()
+    return Summary(
+        **run,
+        run_dir=str(folder),
+        verdict=verdict,
+        reasons=reasons,
+        counts=dicts(connection, script(__package__, "counts.sql"))[0],
+        latency_ms=dict(zip(("p50", "p99", "max"), percentiles or [None] * 3, strict=True)),
+        checks=checks,
+        not_checked=_not_checked(run, checks),
+        faults=dicts(connection, "select * exclude (start_position, end_position) from faults order by fault"),
+        shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
+        settings=settings,
+    )
+
+
+def _not_checked(run: dict[str, Any], checks: list[CheckResult]) -> list[str]:
+    gaps = [f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")]
+    if run["is_model"]:
+        gaps.append("your real system, wherever the reference model stood in for it")
+    if run["time_scale"] is None:
+        gaps.append("real time, sockets and threads: the run used the virtual clock")
+    return gaps

@@ -1,0 +1,44 @@
+-- What several checks need, computed once. These shadow the stored views for the length of a judgement.
+create temp table fate_rows as select * exclude (event_id, node_id) from evidence.fates;
+create temp view fates as
+select coalesce(f.event_id, id_of(event_key)) as event_id, node_of(event_key) as node_id, fate_rows.*
+from fate_rows
+left join raw.foreign_ids f using (event_key);
+
+create temp table holds as from evidence.holds;
+
+create temp table bypasses as
+select
+    position,
+    event_key,
+    at_us / 1000 as at_ms,
+    exists (
+        from faults
+        where kind = 'dedupe_outage' and witnessed and position >= start_position
+            and position < coalesce(end_position, position + 1)
+    ) as in_outage
+from raw.sightings
+where point = 'order' and route = 'dedupe_bypass_throttled';
+
+create temp view links as
+select event_key as effect_key, parent_key as cause_key from raw.events where parent_key is not null
+union all
+select event_key, dependency_key from raw.events where dependency_key is not null;
+
+-- The first copies that left in a correction. corrections.sql fills it, under that policy alone.
+create temp table corrected (event_key bigint);
+
+create temp view departures as
+select event_key, egress_position, delivered_ms, late, tied, event_key in (from corrected) as in_correction
+from fate_rows
+where copies > 0 and created_ms is not null;
+
+create temp macro inversion_excuse(late, tied, overtaken_in_correction) as
+case
+    when late then 'it was late'
+    when tied then 'it was tied with the watermark'
+    when overtaken_in_correction then 'it was overtaken in a correction'
+end;
+
+create temp macro fault_name(fault, kind, node_id) as
+'fault ' || fault || ' (' || kind || coalesce(' on ' || node_id, '') || ')';

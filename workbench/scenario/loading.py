@@ -1,0 +1,98 @@
+"""From a name, a file and options to a scenario, and back to a file."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from workbench.errors import InputError
+from workbench.scenario.catalogue import built_in
+from workbench.scenario.files import read_toml
+from workbench.scenario.model import Scenario
+from workbench.scenario.overrides import apply_options, merge
+from workbench.scenario.profile import read_profile
+from workbench.scenario.validation import fold, respell, validate
+
+ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
+
+
+def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
+    """A built-in scenario, a TOML file, a table or another scenario, with options applied.
+
+    Options that are None are left out.
+    """
+    table, label = _table_of(source)
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    table, flags = apply_options(table, given, label)
+    scenario = validate(Scenario, table, label, flags)
+    return scenario.model_copy(update=_moved_paths(scenario, lambda path: str(Path(path).resolve())))
+
+
+def is_path(name: str, suffix: str) -> bool:
+    """Whether a name that may be built in or importable is meant as a file."""
+    return name.lower().endswith(suffix) or (any(slash in name for slash in "/\\") and name[0] != "@")
+
+
+def scenario_text(scenario: Scenario, folder: Path) -> str:
+    """The scenario as a file to keep in this folder. Paths are relative, so a project can move."""
+
+    def relative(path: str) -> str:
+        with suppress(ValueError):  # On another Windows drive there is no relative path.
+            path = os.path.join(os.curdir, os.path.relpath(path, folder.resolve()))  # noqa: PTH118
+        return path.replace(os.sep, "/")
+
+    return tomli_w.dumps(scenario.model_copy(update=_moved_paths(scenario, relative)).to_table())
+
+
+def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, Any]:
+    def module(name: str | None) -> str | None:
+        return move(name) if name and is_path(name, ".py") else name
+
+    return {
+        "pipeline": module(scenario.pipeline),
+        "adapter": module(scenario.adapter),
+        "monitor": scenario.monitor.model_copy(update={"module": module(scenario.monitor.module)}),
+        "checks": tuple(map(move, scenario.checks)),
+    }
+
+
+def _table_of(source: ScenarioSource) -> tuple[dict[str, Any], str]:
+    if isinstance(source, Scenario):
+        return source.to_table(), source.name
+    if isinstance(source, Mapping):
+        return _own_table(source, Path(), "custom", "scenario"), "scenario"
+    name = "default" if source is None else os.fspath(source)
+    if isinstance(source, os.PathLike) or is_path(name, ".toml"):
+        path = Path(name)
+        return _own_table(read_toml(path), path.parent, path.stem, name), name
+    table = built_in(name).table
+    return table, table["name"]
+
+
+def _own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> dict[str, Any]:
+    """A user's table, with what it extends filled in and its paths taken from its folder."""
+    try:
+        table = respell(given, [*Scenario.file_keys(), "extends"])
+        base = built_in(str(table.pop("extends"))).table if "extends" in table else {}
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+    def beside(value: object, suffix: str) -> object:
+        return str((folder / value).resolve()) if isinstance(value, str) and is_path(value, suffix) else value
+
+    for key in table.keys() & {"pipeline", "adapter"}:
+        table[key] = beside(table[key], ".py")
+    if isinstance(monitor := table.get("monitor"), Mapping):
+        table["monitor"] = {key: beside(v, ".py") if fold(key) == "module" else v for key, v in monitor.items()}
+    if isinstance(checks := table.get("checks"), str | list):
+        table["checks"] = [beside(path, "") for path in ([checks] if isinstance(checks, str) else checks)]
+    if isinstance(profile := table.get("profile"), str) and is_path(profile, ".json"):
+        table["profile"] = read_profile(folder / profile)
+    return merge(base, {"name": name, **table})

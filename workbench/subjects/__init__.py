@@ -1,0 +1,1 @@
+"""Recipes for systems under test. One module or folder a subject."""
