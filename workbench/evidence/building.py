@@ -58,6 +58,8 @@ class Builder:
         for name, labels in _ENUMS.items():
             connection.execute(f"create type {name} as enum ({', '.join(map(literal, labels))})")
         connection.execute(script(__package__, "tables.sql"))
+        # A transaction keeps every batch that it has read alive, so the large inserts each get their own.
+        connection.commit()
 
     def add(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
@@ -76,6 +78,7 @@ class Builder:
         for name, waiting in self._waiting.items():
             if waiting:
                 self._insert(name, None)
+        self._connection.begin()
         run = next(iter(self._rows["run"].values()), None)
         if run is None:
             run = self._rows["run"][0] = {"scenario": "unknown", "subject": "unknown", "drained": False}

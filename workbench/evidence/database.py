@@ -4,6 +4,7 @@ import tempfile
 import uuid
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -19,14 +20,19 @@ def script(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
+def dicts(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
+    cursor = connection.execute(query, parameters)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
 def connect() -> Connection:
-    """A private instance that loads nothing from the network, and spills to disk before it grows large."""
+    """A private instance that loads nothing from the network, and spills to a folder of its own."""
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
-            "memory_limit": "900MB",
             "temp_directory": str(Path(tempfile.gettempdir()) / f"workbench-{uuid.uuid4().hex}"),
         }
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.scenario.event import NODE_SLOTS, SEQUENCE_DIGITS
+from workbench.scenario.event import parse_key
 from workbench.scenario.workload.columns import Array
 
 _CACHED_IDS = 150_000
@@ -44,10 +44,3 @@ class Keys(dict[Any, int]):
             self.new_foreign.append((key, text))
         self[event_id] = key
         return key
-
-
-def parse_key(event_id: str, node_indexes: dict[str, int]) -> int | None:
-    node, _, digits = event_id.rpartition("-")
-    if node in node_indexes and len(digits) == SEQUENCE_DIGITS and digits.isascii() and digits.isdigit():
-        return int(digits) * NODE_SLOTS + node_indexes[node]
-    return None

@@ -34,6 +34,14 @@ def _fingerprints(contents: Any, count: int) -> Array:
     return np.fromiter(map(crc32, contents), np.uint32, count)
 
 
+def _with_sorted_payload(content: bytes) -> bytes:
+    """Payloads are generated with sorted keys. One that was rebuilt in another order is still intact."""
+    fields = msgspec.json.decode(content)
+    if isinstance(fields, dict) and isinstance(fields.get("payload"), dict):
+        fields["payload"] = dict(sorted(fields["payload"].items()))
+    return encode(fields)
+
+
 def _microseconds(times_ms: list[float]) -> Array:
     return np.rint(np.fromiter(times_ms, np.float64, len(times_ms)) * 1_000)
 
@@ -139,7 +147,11 @@ class Recorder:
         contents = _take(self._contents, len(egress))
         fingerprints = np.zeros(len(keys), np.uint32)
         fingerprints[egress] = _fingerprints(contents, len(contents))
-        altered = self._differing(keys[egress], fingerprints[egress])[: _KEPT_CONTENTS - self._kept_contents]
+        if len(suspects := self._differing(keys[egress], fingerprints[egress])):
+            sorted_contents = (_with_sorted_payload(contents[index]) for index in suspects)
+            fingerprints[egress[suspects]] = _fingerprints(sorted_contents, len(suspects))
+            suspects = self._differing(keys[egress], fingerprints[egress])
+        altered = suspects[: _KEPT_CONTENTS - self._kept_contents]
         self._kept_contents += len(altered)
         columns = {
             "event_key": keys,

@@ -25,6 +25,7 @@ class Sealer:
         self._partial = folder / f".{layout.EVIDENCE}.{os.urandom(4).hex()}.partial"
         self._connection = connect()
         try:
+            self._connection.execute("set memory_limit = '200MB'")  # Or it would cache all that it writes.
             self._connection.execute(
                 f"attach {literal(self._partial.absolute())} as evidence"
                 f" (type duckdb, storage_version {literal(_STORAGE_VERSION)}); use evidence"

@@ -83,15 +83,20 @@ select
 from (from numbered where point = 'buffer') b
 left join (from numbered where point = 'release') r using (event_key, nth);
 
-create view fates as
+create view raw.behind as select position as order_position, late, tied from order_inputs where late or tied;
+
+-- For a range of keys, so that a large run can be worked through in pieces. `behind` names raw.behind or a copy.
+create macro fates_between(low, high, behind) as table
 with
 offered as (
     select
         event_key,
         count(*)::integer as attempts,
-        bool_or(outcome = 'confirmed') as confirmed,
-        bool_and(outcome = 'refused') as refused
-    from attempts
+        coalesce(bool_or(outcome = 'confirmed'), false) as confirmed,
+        bool_and(outcome is not distinct from 'refused') as refused
+    from raw.attempts
+    left join raw.outcomes using (attempt)
+    where event_key between low and high
     group by event_key
 ),
 seen as (
@@ -104,10 +109,9 @@ seen as (
         min(position) filter (point = 'egress') as egress_position,
         min(at_us) filter (point = 'egress') as delivered_us
     from raw.sightings
-    where point in ('ingress', 'order', 'egress')
+    where point in ('ingress', 'order', 'egress') and event_key between low and high
     group by event_key
-),
-behind as (select position as order_position, late, tied from order_inputs where late or tied)
+)
 select
     coalesce(f.event_id, id_of(event_key)) as event_id,
     node_of(event_key) as node_id,
@@ -138,9 +142,11 @@ select
     coalesce(tied, false) as tied,
     egress_position,
     event_key
-from raw.events
+from (from raw.events where event_key between low and high)
 full join seen using (event_key)
 left join offered using (event_key)
-left join behind using (order_position)
+left join query_table(behind) using (order_position)
 left join raw.foreign_ids f using (event_key)
 where created_ms is not null or copies > 0;
+
+create view fates as from fates_between(-(1::bigint << 62), 1::bigint << 62, 'raw.behind');

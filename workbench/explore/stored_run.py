@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -83,6 +83,12 @@ class StoredRun:
     def sql(self, query: str, *parameters: object) -> DuckDBPyRelation:
         """Query the evidence, which is read-only. Each `?` takes one of the parameters."""
         return self.connection.sql(query, params=parameters or None)
+
+    def rows(self, query: str, *parameters: object) -> list[dict[str, Any]]:
+        """The result of a query, as one dictionary a row."""
+        from workbench.evidence.database import dicts
+
+        return dicts(self.connection, query, *parameters)
 
     def findings(self, check: str) -> DuckDBPyRelation:
         """Every finding of one check, where the summary keeps only the first few."""

@@ -1,36 +1,46 @@
 """Runs the checks over a run's evidence, and writes up the result."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from workbench.errors import InputError
-from workbench.evidence.database import Connection, connect, script
+from workbench.evidence.database import Connection, connect, dicts, script
 from workbench.judge.check import Check, built_in_checks
 from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
 from workbench.judge.verdict import decide
 
+_EVENTS_A_PIECE = 600_000
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
     " stretch, wall_seconds"
 )
 
 
-def dicts(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:
-    cursor = connection.execute(query, parameters)
-    names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-
 def prepare(connection: Connection) -> None:
     """Add what checks share. After this, the connection can reach no file but the evidence."""
     # A run's folder carries its own checks, and may come from anyone.
     connection.execute("set enable_external_access = false; set preserve_insertion_order = false")
+    _work_out_fates(connection)
     connection.execute(script(__package__, "shared.sql"))
     if connection.execute("select setting('order.late_policy')").fetchall() == [("emit_correction",)]:
         connection.execute(script(__package__, "corrections.sql"))
+
+
+def _work_out_fates(connection: Connection) -> None:
+    """Into `fate_rows`, a range of keys at a time, because grouping all events at once takes the most memory."""
+    [(events, last_key)] = connection.execute("select count(*), max(event_key) from raw.events").fetchall()
+    pieces = events // _EVENTS_A_PIECE + 1
+    edges = [-(2**62), *(last_key * piece // pieces for piece in range(1, pieces)), 2**62]
+    connection.execute("create temp table behind as from raw.behind")
+    for low, high in pairwise(edges):
+        target = "create temp table fate_rows as" if low == edges[0] else "insert into fate_rows"
+        connection.execute(
+            f"{target} select * exclude (event_id, node_id) from fates_between({low}, {high - 1}, 'behind')"
+        )
 
 
 def vet(user_checks: Sequence[Check]) -> None:
@@ -56,11 +66,16 @@ def vet(user_checks: Sequence[Check]) -> None:
 
 
 def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = ()) -> Summary:
+    [(events,)] = connection.execute("select count(*) from raw.events").fetchall()
+    # Past this, DuckDB spills to disk. It is enough for our own checks; a user's get all the memory there is.
+    connection.execute(f"set memory_limit = '{max(800, events * 130 >> 20)}MiB'")
     prepare(connection)
     [run] = dicts(connection, f"select {_RUN_FIELDS} from run")
     settings = dict(connection.execute("select name, value from settings order by name").fetchall())
     sample_limit = int(settings.get("sample_limit", 20))
-    checks = [check.run(connection, sample_limit) for check in (*built_in_checks(), *user_checks)]
+    checks = [check.run(connection, sample_limit) for check in built_in_checks()]
+    connection.execute("reset memory_limit")
+    checks += [check.run(connection, sample_limit) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")
     cause = next((failure["message"] for failure in failures if failure["kind"] != "deadline"), None)
     verdict, reasons = decide(run["status"], cause, checks)

@@ -1,5 +1,4 @@
 -- What several checks need, computed once. These shadow the stored views for the length of a judgement.
-create temp table fate_rows as select * exclude (event_id, node_id) from evidence.fates;
 create temp view fates as
 select coalesce(f.event_id, id_of(event_key)) as event_id, node_of(event_key) as node_id, fate_rows.*
 from fate_rows

@@ -47,5 +47,11 @@ def _plain(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else f"<{type(value).__name__}>"
 
 
-# Keys are sorted, so that a payload rebuilt in another key order still has the same content.
-encode = msgspec.json.Encoder(enc_hook=_plain, order="deterministic").encode
+encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def parse_key(event_id: str, node_indexes: dict[str, int]) -> int | None:
+    node, _, digits = event_id.rpartition("-")
+    if node in node_indexes and len(digits) == SEQUENCE_DIGITS and digits.isascii() and digits.isdigit():
+        return int(digits) * NODE_SLOTS + node_indexes[node]
+    return None

@@ -5,12 +5,13 @@ with
 outside_faults as (
     select count(*) as sends, count(*) filter (outcome <> 'confirmed') as unconfirmed
     from attempts a
-    where not exists (
+    where (select count(*) from raw.attempts) > (select count(*) from raw.outcomes where outcome = 'confirmed')
+    and not exists (
         from faults f
         where f.kind in ('transport_outage', 'dark') and f.node_id = a.node_id
             and coalesce(a.settled_ms, a.at_ms) >= f.observed_start_ms
             and a.at_ms <= coalesce(f.observed_end_ms + coalesce(f.recovery_ms, 0), 'infinity'::double)
-    ) and exists (from fates where not confirmed)
+    )
 )
 select event_id, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
 from fates

@@ -1,0 +1,96 @@
+"""One event's life, step by step."""
+
+from typing import Any
+
+import msgspec
+
+from workbench.errors import InputError
+from workbench.explore.stored_run import StoredRun
+from workbench.scenario.durations import format_duration
+from workbench.scenario.event import parse_key
+
+_SIGHTINGS = {
+    "ingress": "delivered by the transport",
+    "buffer": "kept by the monitor",
+    "release": "released by the monitor",
+    "dedupe": "entered dedupe",
+    "order": "entered ordering",
+    "egress": "left the pipeline",
+    "rejected": "turned away by a stage that was unavailable",
+    "after_stop": "delivered by the transport after stop() had returned",
+}
+_ENTRY_TO_ORDER = "select late, tied, watermark_ms, position from order_inputs where event_key = ?"
+_LIFE = """
+    select at_ms, 0 as turn, attempt as position, 'send' as point, outcome::text as route, settled_ms,
+        null as content
+    from attempts where event_key = $1
+    union all
+    select at_us / 1000, 1, position, point::text, route::text, null, content
+    from raw.sightings left join raw.contents using (position) where event_key = $1
+    order by at_ms, turn, position
+"""
+_FAULTS_AT = """
+    select distinct kind from faults
+    where witnessed and (node_id is null or node_id = $2)
+        and $1 >= observed_start_ms and $1 < coalesce(observed_end_ms, $1 + 1)
+    order by kind
+"""
+
+
+class LifeStep(msgspec.Struct):
+    at_ms: float
+    point: str
+    detail: str
+    faults: list[str]
+
+
+class Life(msgspec.Struct):
+    event_id: str
+    fate: str
+    event: dict[str, Any] | None
+    steps: list[LifeStep]
+
+
+def explain(run: StoredRun, event_id: str) -> Life:
+    key = _key_of(run, event_id.strip())
+    event = next(iter(run.rows("select * exclude (event_key) from events where event_key = ?", key)), None)
+    rows = run.rows(_LIFE, key)
+    if not event and not rows:
+        example = run.rows("select event_id from events limit 1")
+        hint = f"; its ids look like {example[0]['event_id']}" if example else ""
+        raise InputError(f"this run has no event {event_id!r}{hint}")
+    lateness = {row["position"]: row for row in run.rows(_ENTRY_TO_ORDER, key)}
+    steps = [(event["created_ms"], "created", "created")] if event else []
+    for row in rows:
+        detail = _send(row) if row["point"] == "send" else _sighting(row, lateness, event)
+        steps.append((row["at_ms"], row["point"], detail))
+    fates = run.rows("select fate from fates_between($1, $1, 'raw.behind')", key)
+    node_id = event and event["node_id"]
+    return Life(
+        event_id.strip(),
+        fates[0]["fate"] if fates else "never offered, and never left",
+        event,
+        [LifeStep(*step, [row["kind"] for row in run.rows(_FAULTS_AT, step[0], node_id)]) for step in steps],
+    )
+
+
+def _key_of(run: StoredRun, event_id: str) -> int:
+    key = parse_key(event_id, dict(run.sql("select node_id, node_index from raw.nodes").fetchall()))
+    foreign = run.rows("select event_key from raw.foreign_ids where event_id = ?", event_id)
+    return int(foreign[0]["event_key"]) if foreign else -1 if key is None else key
+
+
+def _send(row: dict[str, Any]) -> str:
+    waited_ms = (row["settled_ms"] or row["at_ms"]) - row["at_ms"]
+    outcome = "its outcome is unknown" if row["route"] == "unknown" else row["route"]
+    return f"sent; {outcome}" + (f" after {format_duration(waited_ms)}" if waited_ms >= 1 else "")
+
+
+def _sighting(row: dict[str, Any], lateness: dict[int, dict[str, Any]], event: dict[str, Any] | None) -> str:
+    detail = _SIGHTINGS[row["point"]] + ("" if row["route"] == "normal" else f" ({row['route']})")
+    entry = lateness.get(row["position"])
+    if entry and event and entry["late"]:
+        detail += f", late: {format_duration(entry['watermark_ms'] - event['created_ms'])} behind the watermark"
+    elif entry and entry["tied"]:
+        detail += ", tied with the watermark"
+    return detail + (f", changed to {row['content']}" if row["content"] and event else "")

@@ -1,0 +1,1 @@
+"""What people see: text, HTML, charts, notebooks and JUnit XML."""

@@ -1,0 +1,83 @@
+"""The shutdown chart: the phases on a timeline, beside the work that was pending in each."""
+
+from typing import Any
+
+import altair as alt
+
+from workbench.judge.results import Summary
+from workbench.scenario.durations import format_duration
+from workbench.views.charts.figure import BLUE, FAINT, INK, Figure, figure, named
+from workbench.views.document import BAD, GOOD, UNSURE
+
+_OUTCOMES = {"completed": GOOD, "timed_out": BAD, "failed": "#8c1d18", "running": UNSURE}
+_ROW_HEIGHT = 25
+
+
+def _rows(run: Summary) -> list[dict[str, Any]]:
+    phases = [phase for phase in run.shutdown.phases if phase.name != "running"]
+    rows = []
+    for phase in phases:
+        end_ms = phase.start_ms if phase.end_ms is None else phase.end_ms
+        took = "never ended" if phase.end_ms is None else format_duration(end_ms - phase.start_ms)
+        before, after = phase.pending_at_start, phase.pending_at_end
+        rows.append(
+            {
+                "phase": phase.name,
+                "outcome": phase.outcome,
+                "from": (phase.start_ms - phases[0].start_ms) / 1_000,
+                "to": (end_ms - phases[0].start_ms) / 1_000,
+                "took": took + {"timed_out": ", timed out", "failed": ", raised"}.get(phase.outcome, ""),
+                "at start": before,
+                "at end": after,
+                "most": max(before, after or 0),
+                "pending": f"{before:,}" if after in (None, before) else f"{before:,} to {after:,}",
+            }
+        )
+    return rows
+
+
+def shutdown_chart(run: Summary) -> Figure:
+    rows = _rows(run)
+    if not rows:
+        note = named("phases").mark_text(align="left", x=0, color=FAINT).encode(text="note:N")
+        said = [{"note": "The run was cut off before its shutdown began."}]
+        return figure("Shutdown phases", "", [note.properties(width=400, height=30)], {"phases": said})
+    height, names = _ROW_HEIGHT * len(rows), [row["phase"] for row in rows]
+    outcomes = [outcome for outcome in _OUTCOMES if any(row["outcome"] == outcome for row in rows)]
+    tooltip = ["phase:N", "outcome:N", "took:N", "at start:Q", "at end:Q"]
+    phases = named("phases").encode(tooltip=tooltip)
+
+    def lane(axis: Any) -> Any:
+        return alt.Y("phase:N", title=None, scale={"domain": names}, axis=axis)
+
+    # The room on the right is for the labels.
+    seconds = {"domain": [0, max(rows[-1]["to"], 0.001) * 1.3], "nice": False}
+    when = phases.encode(
+        alt.X("to:Q", title="seconds since the load ended", scale=seconds, axis={"tickCount": 6}),
+        lane({"ticks": False, "domain": False, "labelPadding": 10, "labelColor": INK}),
+    )
+    colour = alt.Color("outcome:N", scale={"domain": outcomes, "range": [_OUTCOMES[name] for name in outcomes]})
+    timeline = alt.layer(
+        when.mark_bar(height=14, clip=True)
+        .encode(colour, x2="from:Q")
+        .add_params(alt.selection_interval(name="zoom", encodings=["x"], bind="scales")),
+        when.mark_tick(size=14, thickness=3, clip=True, opacity=1).encode(colour),
+        when.mark_text(align="left", dx=7, color=FAINT, clip=True).encode(text="took:N"),
+    ).properties(width=430, height=height)
+
+    events = {"domain": [0, max(1, *(row["most"] for row in rows)) * 1.7], "nice": False}
+    axis = {"tickCount": 4, "tickMinStep": 1, "format": ",d"}
+    pending = alt.layer(
+        phases.transform_fold(["at start", "at end"], as_=["when", "events"])
+        .mark_bar()
+        .encode(
+            alt.X("events:Q", title="events pending", scale=events, axis=axis),
+            lane(None),
+            alt.YOffset("when:N", sort=["at start", "at end"]),
+            alt.Color("when:N", scale={"domain": ["at start", "at end"], "range": ["#a6cee8", BLUE]}),
+        ),
+        phases.mark_text(align="left", dx=7, color=FAINT).encode(lane(None), x="most:Q", text="pending:N"),
+    ).properties(width=260, height=height)
+    panel = alt.hconcat(timeline, pending, spacing=24).resolve_scale(color="independent")
+    subtitle = "Each phase starts when the one above it ends, and pending work should reach zero. Scroll to zoom."
+    return figure("Shutdown phases", subtitle, [panel], {"phases": rows})

@@ -1,0 +1,76 @@
+"""The verdict chart: a bar for each check, split into what was fine and what was found."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import altair as alt
+
+from workbench.judge.results import CheckResult, Summary
+from workbench.views.charts.figure import FAINT, INK, Figure, figure, named
+from workbench.views.document import BAD, CAUTION, TONES, UNSURE
+from workbench.views.sections import tally
+
+_BAR_WIDTH = 190
+_ROW_HEIGHT = 23
+# One violation in a million still has to be seen.
+_LEAST_SHARE = 0.025
+_PARTS = {"violated": BAD, "in doubt": UNSURE, "excused": CAUTION, "fine": "#a9dccb"}
+
+
+def _segments(check: CheckResult) -> Iterator[dict[str, Any]]:
+    found = [check.violations, check.doubts, check.excused]
+    counts = [*found, check.examined - sum(found)]
+    widths = [max(count / check.examined, _LEAST_SHARE) if count else 0 for count in counts]
+    start = 0.0
+    for part, count, width in zip(_PARTS, counts, widths, strict=True):
+        end = start + width / sum(widths)
+        if count:
+            yield {"check": check.name, "claim": check.claim, "part": part, "rows": count, "from": start, "to": end}
+        start = end
+
+
+def verdict_chart(run: Summary) -> Figure:
+    checks = [
+        {
+            "check": check.name,
+            "claim": check.claim,
+            "status": check.status.replace("_", " "),
+            "colour": TONES[check.status],
+            "examined": f"{check.examined:,} {check.examines}" if check.examined else "",
+            "findings": tally(check) if check.examined else "",
+            "why not": "" if check.examined else check.note,
+        }
+        for check in run.checks
+    ]
+    segments = [segment for check in run.checks if check.examined for segment in _segments(check)]
+    row = alt.Y("check:N", scale={"domain": [check.name for check in run.checks]}, title=None).axis(
+        domain=False, ticks=False, labelPadding=100, labelColor=INK
+    )
+    part = alt.selection_point(name="part", fields=["part"], bind="legend")
+    bars = (
+        named("segments")
+        .mark_bar(height=13)
+        .encode(
+            alt.X("from:Q", scale={"domain": [0, 1]}, axis=None),
+            alt.X2("to:Q"),
+            row,
+            alt.Color("part:N", scale={"domain": list(_PARTS), "range": list(_PARTS.values())}),
+            opacity=alt.when(part).then(alt.value(1)).otherwise(alt.value(0.15)),
+            tooltip=["claim:N", "part:N", alt.Tooltip("rows:Q", format=",")],
+        )
+        .add_params(part)
+    )
+
+    def column(field: str, x: int, limit: int, **look: Any) -> Any:
+        mark = named("checks").mark_text(align="left", x=x, limit=limit, **look)
+        return mark.encode(row, text=f"{field}:N", tooltip=["claim:N", "status:N"])
+
+    panel = alt.layer(
+        bars,
+        column("status", -92, 90, fontWeight="bold", color=alt.ExprRef("datum.colour")),
+        column("why not", 0, 600, color=FAINT, fontStyle="italic"),
+        column("examined", _BAR_WIDTH + 12, 230, color=FAINT),
+        column("findings", _BAR_WIDTH + 250, 240, color=INK),
+    ).properties(width=_BAR_WIDTH, height=_ROW_HEIGHT * len(checks))
+    subtitle = "Each bar is all that a check examined. Hover for its claim; click the legend to pick out a kind."
+    return figure(f"Verdict: {run.verdict}", subtitle, [panel], {"checks": checks, "segments": segments})

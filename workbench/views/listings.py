@@ -1,0 +1,81 @@
+"""Views of many runs, of two runs, and of single events."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from workbench.explore.compare import Difference, Differences
+from workbench.explore.explain import Life
+from workbench.judge.results import Summary, Verdict, to_json
+from workbench.scenario.durations import format_duration
+from workbench.views.document import Banner, Block, Document, Figure, Heading, Paragraph, Status, Table
+from workbench.views.sections import moment
+
+_DUPLICATES_SHOWN = 50
+
+
+def _verdict(run: Summary) -> Status:
+    return Status("running" if run.status == "running" else run.verdict)
+
+
+def run_list(runs: Sequence[Summary]) -> Document:
+    rows = [(Path(run.run_dir).name, _verdict(run), run.seed, run.counts["generated"]) for run in runs]
+    table = Table(("run", "verdict", "seed", "events"), rows)
+    return Document([table if rows else Paragraph("There are no runs yet.")], {"runs": runs})
+
+
+def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: int) -> Document:
+    rows = [
+        (run.scenario, _verdict(run), run.counts["generated"], None if run.verdict == "pass" else run.reasons[0])
+        for run in runs
+    ]
+    lines = [f"{sum(run.passed for run in runs)} of {planned} scenarios passed"]
+    lines += [f"interrupted: {planned - len(runs)} did not run"] if len(runs) < planned else []
+    if any(run.is_model for run in runs):
+        lines.append("the subject is, in whole or in part, the workbench's reference model")
+    blocks: list[Block] = [Banner(Status(verdict), name, lines), Table(("scenario", "verdict", "events", "why"), rows)]
+    return Document(blocks, {"verdict": verdict, "runs": runs})
+
+
+def comparison(found: Differences) -> Document:
+    def table(title: str, differences: list[Difference], show: Any) -> list[Block]:
+        rows = [(row.name, *(None if side is None else show(side) for side in (row.a, row.b))) for row in differences]
+        return [Heading(title), Table(("", "A", "B"), rows) if rows else Paragraph("  No difference.")]
+
+    sides = [(label, Path(run.run_dir).name, _verdict(run)) for label, run in (("A", found.a), ("B", found.b))]
+    evidence = "identical: the digests match" if found.same_evidence else "different"
+    return Document(
+        [
+            Table(("", "run", "verdict"), sides),
+            Paragraph(f"The evidence is {evidence}."),
+            *table("Set-up", found.setup, str),
+            *table("Checks", found.checks, Status),
+            *table("Counts", found.counts, int),
+            *table("Latency, from creation to egress", found.latency_ms, moment),
+        ],
+        found,
+    )
+
+
+def duplicates(rows: list[dict[str, Any]]) -> Document:
+    shown = [
+        (row["event_id"], row["copies"], moment(row["first_ms"]), moment(row["gap_ms"]), row["cause"])
+        for row in rows[:_DUPLICATES_SHOWN]
+    ]
+    cut = f" The first {len(shown)} follow; the JSON form has them all." if len(rows) > len(shown) else ""
+    blocks: list[Block] = [Paragraph(f"{len(rows) or 'No'} events left the pipeline more than once.{cut}")]
+    blocks += [Table(("event", "copies", "first left", "apart", "cause"), shown)] if rows else []
+    return Document(blocks, {"duplicates": rows})
+
+
+def life_story(life: Life) -> Document:
+    lines = []
+    if event := life.event:
+        lines.append(f"payload {' '.join(to_json(event['payload']).split())}")
+        lines += [f"{link} {event[f'{link}_id']}" for link in ("parent", "dependency") if event[f"{link}_id"]]
+    rows = [
+        (moment(step.at_ms), Figure(f"+{format_duration(step.at_ms - life.steps[0].at_ms)}"), step.detail, ", ".join(step.faults))
+        for step in life.steps
+    ]
+    table = Table(("at", "age", "step", "faults that were on"), rows)
+    return Document([Banner(Status(life.fate), life.event_id, lines), table], life)

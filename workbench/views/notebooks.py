@@ -1,0 +1,154 @@
+"""Executing a notebook with papermill, in this interpreter, and reading the verdict out of it."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+
+from workbench.engine.interrupts import Interrupts
+from workbench.errors import InputError, VerdictError
+from workbench.evidence import layout
+from workbench.judge.results import Summary, Verdict, worst
+from workbench.scenario.files import require_file
+from workbench.scenario.loading import is_path
+from workbench.scenario.validation import choose
+from workbench.views.export import page
+from workbench.views.parameters import convert, declared_parameters
+from workbench.views.run import VERDICT_MIME
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the notebooks inside the package. A checkout has them beside it.
+_BUILT_IN = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
+
+
+@dataclass(frozen=True)
+class Execution:
+    notebook: Path
+    html: Path
+    # None for a notebook that ran to its end and judged nothing.
+    verdict: Verdict | None
+    runs: list[Summary]
+    # Why the notebook stopped, unless it was for its verdict.
+    error: str | None
+
+
+def execute_notebook(name: str, given: Mapping[str, str], output_dir: Path) -> Execution:
+    source = _find(name)
+    declared = declared_parameters(_read(source))
+    defaults = {"output_dir": str(output_dir)} if "output_dir" in declared else {}
+    return _execute(source, defaults | convert(given, declared), output_dir / layout.stamped_name(source.stem))
+
+
+def report(run_dir: str, absolute: Path, folder: Path) -> Path:
+    # The report shows the path as the user gave it, unless the working folder has changed since.
+    run_dir = run_dir if Path(run_dir).absolute() == absolute else str(absolute)
+    execution = _execute(_find("qualify"), {"run_dir": run_dir}, folder / "report")
+    if execution.error:
+        raise InputError(f"the report stopped early: {execution.error}; see {execution.notebook}")
+    return execution.html
+
+
+def _find(name: str) -> Path:
+    if is_path(name, ".ipynb"):
+        return require_file(Path(name))
+    return _BUILT_IN / f"{choose('notebook', name, sorted(path.stem for path in _BUILT_IN.glob('*.ipynb')))}.ipynb"
+
+
+def _read(path: Path) -> Any:
+    try:
+        notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path} is not a notebook that can be read: {error}") from None
+    for cell in notebook.cells:
+        cell.metadata.setdefault("tags", [])
+    return notebook
+
+
+def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
+    executed, html = (stem.with_name(stem.name + suffix) for suffix in (".ipynb", ".html"))
+    try:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        stopped_by = _run_papermill(source, executed, parameters)
+        notebook = _read(executed)
+        if isinstance(stopped_by, papermill.PapermillExecutionError) and stopped_by.ename == InputError.__name__:
+            executed.unlink()
+            raise InputError(stopped_by.evalue)
+        layout.write_atomically(html, page(notebook))
+    except OSError as error:
+        raise InputError(f"cannot write {executed}: {error.strerror}") from None
+    markers = [output.data[VERDICT_MIME] for output in _outputs(notebook) if VERDICT_MIME in output.get("data", ())]
+    # The runs that the notebook gates on decide. Without a gate, all that it shows do.
+    markers = [marker for marker in markers if marker["gate"]] or markers
+    runs = {run["run_dir"]: msgspec.convert(run, Summary) for marker in markers for run in marker["runs"]}
+    error_text = _why_stopped(notebook, stopped_by)
+    verdicts = [marker["verdict"] for marker in markers] + ["invalid_run"] * bool(error_text)
+    return Execution(executed, html, worst(verdicts) if verdicts else None, list(runs.values()), error_text)
+
+
+def _outputs(notebook: Any) -> Iterator[Any]:
+    for cell in notebook.cells:
+        yield from cell.get("outputs", ())
+
+
+def _why_stopped(notebook: Any, stopped_by: BaseException | None) -> str | None:
+    """Also finds `sys.exit(0)`, which papermill counts as success."""
+    if stopped_by is None or isinstance(stopped_by, papermill.PapermillExecutionError):
+        failed = [cell for cell in notebook.cells if cell.metadata.get("papermill", {}).get("status") == "failed"]
+        errors = [output for cell in failed for output in cell.outputs if output.output_type == "error"]
+        if errors and errors[-1].ename != VerdictError.__name__:
+            return f"a cell raised {errors[-1].ename}: {errors[-1].evalue}"
+        return None
+    return str(stopped_by)
+
+
+def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> BaseException | None:
+    """Off the main thread, where nbclient cannot take the signals and kill the kernel in mid-run."""
+    managers: list[AsyncKernelManager] = []
+
+    class ThisInterpreter(AsyncKernelManager):
+        @property
+        def kernel_spec(self) -> KernelSpec:
+            managers[:] = [self]
+            launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+            return KernelSpec(argv=[*launch, "--IPKernelApp.log_level=ERROR"], language="python")
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    interrupts, passed_on = Interrupts(), 0
+    with interrupts.from_signals(), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(
+            papermill.execute_notebook,
+            _read(source),
+            executed,
+            parameters,
+            kernel_name="python3",
+            language="python",
+            kernel_manager_class=ThisInterpreter,
+            progress_bar=sys.stderr.isatty(),
+            request_save_on_cell_execute=False,
+        )
+        while not wait([running], timeout=0.1).done:
+            if len(interrupts.requests) > passed_on and (pid := _kernel_pid(managers)):
+                passed_on = len(interrupts.requests)
+                os.kill(pid, signal.SIGINT)
+    error = running.exception()
+    if isinstance(error, DeadKernelError) or (interrupts.requests and executed.exists()):
+        return RuntimeError(f"interrupted by {interrupts.requests[0]}" if interrupts.requests else "the kernel died")
+    if error is None or isinstance(error, papermill.PapermillExecutionError):
+        return error
+    raise error
+
+
+def _kernel_pid(managers: list[AsyncKernelManager]) -> int | None:
+    return getattr(managers[0].provisioner, "pid", None) if managers and managers[0].has_kernel else None

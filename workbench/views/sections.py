@@ -1,0 +1,184 @@
+"""The parts of a run's report. They read the summary alone, so every view shows the same verdict."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from workbench.evidence import layout
+from workbench.judge.results import CheckResult, Summary
+from workbench.scenario.durations import format_duration
+from workbench.views.document import (
+    Banner,
+    Block,
+    Bullets,
+    Code,
+    Document,
+    Figure,
+    Heading,
+    Paragraph,
+    Status,
+    Table,
+)
+
+# The count, what it means, and whether it is shown when it is zero.
+_FLOW = (
+    ("generated", "Generated", "distinct events that the nodes created", True),
+    ("sends", "Sent", "publish attempts, deliberate repeats included", True),
+    ("copies_arrived", "Delivered by the transport", "copies that reached the pipeline", True),
+    ("buffered", "Buffered", "events that the monitor kept while ordering was down", False),
+    ("replayed", "Replayed", "events that left the buffer through dedupe", False),
+    ("bypassed", "Bypassed dedupe", "events that went straight to ordering", False),
+    ("copies_dropped_as_repeats", "Dropped as a repeat", "extra copies that never reached ordering", True),
+    ("late", "Late", "events that reached ordering behind its watermark", False),
+    ("delivered", "Ordered", "distinct events that left the pipeline", True),
+    ("duplicated", "Ordered twice", "events that left more than once", False),
+    ("dropped_late", "Dropped as late", "under the drop policy", False),
+    ("unresolved", "Unresolved", "outcome unknown, and never seen", False),
+    ("refused", "Refused", "every attempt was refused, and none was seen", False),
+    ("not_offered", "Not offered", "the run ended before they were sent", False),
+    ("ghost", "Ghosts", "refused, yet delivered", False),
+    ("phantom", "Phantoms", "delivered, yet never offered", False),
+    ("stuck", "Stuck", "confirmed, and still pending when the run ended", False),
+    ("lost", "Lost", "confirmed, and missing after the subject had drained", True),
+)
+_WINDOWS_LISTED = 3
+_EXCUSED_SHOWN = 3
+
+
+def moment(at_ms: float | None) -> Figure | None:
+    return None if at_ms is None else Figure(format_duration(at_ms))
+
+
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / max(whole, 1)
+    return "<0.1%" if 0 < percent < 0.1 else f"{percent:.1f}%" if percent < 10 else f"{percent:.0f}%"
+
+
+def tally(check: CheckResult) -> str:
+    """What a check found, in a few words."""
+    parts = [f"{check.violations:,} violated"] if check.violations else []
+    parts += [f"{check.doubts:,} in doubt"] if check.doubts else []
+    parts += [f"{check.excused:,} excused ({share(check.excused, check.examined)})"] if check.excused else []
+    return ", ".join(parts) or check.note
+
+
+class Sections:
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+
+    def verdict(self) -> Document:
+        """The verdict, why, and what was run."""
+        run = self._summary
+        clock = "the virtual clock" if run.time_scale is None else f"the wall clock at {run.time_scale:g}x"
+        if run.stretch and run.stretch >= 1.02:
+            clock += f", stretched to {run.stretch:.2f} times its planned length to keep the full load"
+        load = f"{run.counts['generated']:,} events over {format_duration(run.duration_ms or 0)}"
+        blocks: list[Block] = [
+            Banner(Status(run.verdict), run.scenario, run.reasons),
+            Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, seed {run.seed}, on {clock}."),
+            Paragraph(f"Subject: {run.subject}."),
+        ]
+        if run.is_model:
+            blocks.append(Paragraph("Stages marked (model) are the workbench's reference model, not your system."))
+        return Document(blocks)
+
+    def checks(self) -> Document:
+        rows = [
+            (check.name, Status(check.status), check.examined or None, tally(check))
+            for check in self._summary.checks
+            if check.status != "not_applicable"
+        ]
+        return Document([Table(("check", "status", "examined", "findings"), rows)])
+
+    def faults(self) -> Document:
+        """Each window as requested and as observed. Long series of uneventful windows are cut short."""
+        rows: list[tuple[Any, ...]] = []
+        series: dict[str, list[dict[str, Any]]] = {}
+        for fault in self._summary.faults:
+            series.setdefault(" ".join(filter(None, [fault["kind"], fault["node_id"]])), []).append(fault)
+        for name, windows in series.items():
+            fine = [fault for fault in windows if fault["witnessed"] and fault["recovery_ms"] is not None]
+            rest = fine[_WINDOWS_LISTED - 1 :] if len(fine) > _WINDOWS_LISTED else []
+            folded = {fault["fault"] for fault in rest}
+            rows += [_fault_row(name, fault) for fault in windows if fault["fault"] not in folded]
+            if rest:
+                touched = sum(fault["touched"] for fault in rest)
+                slowest = Figure(f"up to {format_duration(max(fault['recovery_ms'] for fault in rest))}")
+                rows.append((name, f"{len(rest)} more windows", None, Status("yes"), touched, slowest))
+        columns = ("fault", "requested", "observed", "witnessed", "touched", "recovery")
+        return Document([Table(columns, rows) if rows else Paragraph("The scenario has no faults.")])
+
+    def flow(self) -> Document:
+        """Where every event went."""
+        counts = self._summary.counts
+        rows = [(label, counts[key], meaning) for key, label, meaning, always in _FLOW if always or counts[key]]
+        return Document([Table(("step", "count", "meaning"), rows)])
+
+    def counterexamples(self, excused: bool = True) -> Document:
+        """The first findings of each check, and the failures of the run itself."""
+        blocks = list(self._failures())
+        rank = ["violated", "unknown", "excused"] if excused else ["violated", "unknown"]
+        checks = [check for status in rank for check in self._summary.checks if check.status == status]
+        for check in filter(lambda check: check.findings, checks):
+            shown = check.findings[: _EXCUSED_SHOWN if check.status == "excused" else None]
+            total = check.violations or check.doubts or check.excused
+            cut = f"; the first {len(shown)} follow" if total > len(shown) else ""
+            blocks.append(Heading(f"{check.name}: {tally(check)}{cut}"))
+            rows = [(finding.event_id, moment(finding.at_ms), finding.detail) for finding in shown]
+            first = 0 if any(finding.event_id for finding in shown) else 1
+            blocks.append(Table(("event", "at", "finding")[first:], [row[first:] for row in rows]))
+        if excused and all(check.status == "excused" for check in checks) and not self._summary.shutdown.first_failure:
+            more = " These findings are all excused by their cause." if blocks else ""
+            blocks.insert(0, Paragraph(f"There are no counterexamples.{more}"))
+        return Document(blocks)
+
+    def not_checked(self) -> Document:
+        return Document([Bullets(self._summary.not_checked or ["Every check applied."])])
+
+    def reproduce(self) -> Document:
+        """The commands that repeat the run and look into it."""
+        run = self._summary
+        commands = [shlex.join(["workbench", "run", (Path(run.run_dir) / layout.SCENARIO).as_posix()])]
+        failing = (check.examples for check in run.checks if check.status == "violated" and check.examples)
+        if examples := next(failing, None):
+            commands.append(shlex.join(["workbench", "explain", Path(run.run_dir).as_posix(), examples[0]]))
+        promise = (
+            f"The same code gives the same evidence, with digest {run.digest[:16]}."
+            if run.time_scale is None
+            else "On the wall clock, the seed fixes the load and the faults, but not how they interleave."
+        )
+        return Document([Code("\n".join(commands)), *([Paragraph(promise)] if run.status == "completed" else [])])
+
+    def overview(self) -> Document:
+        """All of it, as the terminal shows it."""
+        blocks = self.verdict().blocks
+        for title, section in (("Checks", self.checks), ("Faults", self.faults), ("Events", self.flow)):
+            blocks += [Heading(title), *section().blocks]
+        blocks += self.counterexamples(excused=False).blocks
+        blocks += [Heading("Not checked"), *self.not_checked().blocks]
+        return Document([*blocks, Heading("To reproduce"), *self.reproduce().blocks], self._summary)
+
+    def _failures(self) -> Iterator[Block]:
+        shutdown = self._summary.shutdown
+        if first := shutdown.first_failure:
+            yield Heading(f"First failure, at {format_duration(first['at_ms'])} in the phase {first['phase']}")
+            yield Code(first["traceback"] or first["message"])
+        if shutdown.cleanup_failures:
+            yield Heading("Failures after it")
+            yield Bullets([f"{failure['phase']}: {failure['message']}" for failure in shutdown.cleanup_failures])
+
+
+def _span(start_ms: float | None, end_ms: float | None) -> str | None:
+    return None if start_ms is None else f"{moment(start_ms)} to {moment(end_ms) or 'the end'}"
+
+
+def _fault_row(name: str, fault: dict[str, Any]) -> tuple[Any, ...]:
+    return (
+        name,
+        _span(fault["requested_start_ms"], fault["requested_end_ms"]),
+        _span(fault["observed_start_ms"], fault["observed_end_ms"]),
+        Status("yes" if fault["witnessed"] else "no"),
+        fault["touched"],
+        moment(fault["recovery_ms"]) or Figure("none"),
+    )
