@@ -41,7 +41,11 @@ def run(
 
 
 def suite(
-    name_or_file: PathLike, *, output_dir: PathLike = DEFAULT_OUTPUT_DIR, progress: bool = True, **options: Any
+    name_or_file: PathLike,
+    *,
+    output_dir: PathLike = DEFAULT_OUTPUT_DIR,
+    progress: bool = True,
+    **options: Any,
 ) -> Suite:
     """Run `qualification`, `monitor`, or the scenarios that a file lists. The options apply to each."""
     from workbench.engine.interrupts import Interrupts
@@ -49,7 +53,9 @@ def suite(
 
     plans, interrupts = plan_suite(name_or_file, options), Interrupts()
     with interrupts.from_signals():
-        done = [_launch(plan, output_dir, None, progress, interrupts) for plan in plans if not interrupts.requests]
+        done = [
+            _launch(plan, output_dir, None, progress, interrupts) for plan in plans if not interrupts.requests
+        ]
     return Suite(os.fspath(name_or_file), done, len(plans))
 
 
@@ -69,7 +75,9 @@ def compare(a: Run | PathLike, b: Run | PathLike, *, output_dir: PathLike = DEFA
     return comparison(find_differences(first, second))
 
 
-def _launch(plan: Plan, output_dir: PathLike, name: str | None, progress: bool, interrupts: Interrupts) -> Run:
+def _launch(
+    plan: Plan, output_dir: PathLike, name: str | None, progress: bool, interrupts: Interrupts
+) -> Run:
     from workbench.explore.launch import launch
     from workbench.views.progress import progress_bar
 

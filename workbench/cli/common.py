@@ -25,7 +25,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def common_options(command: Command) -> Command:
     as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
     folder = click.Path(file_okay=False, path_type=Path)
-    output_dir = click.option("--output-dir", type=folder, default=DEFAULT_OUTPUT_DIR, help="Where runs are kept. [runs]")
+    output_dir = click.option(
+        "--output-dir", type=folder, default=DEFAULT_OUTPUT_DIR, help="Where runs are kept. [runs]"
+    )
     return output_dir(as_json(command))
 
 
@@ -47,8 +49,12 @@ def junit_option(command: Command) -> Command:
 def scenario_options(command: Command) -> Command:
     """Values stay text here. The scenario checks them, the same way for flags, files and Python."""
     for option in reversed(OPTIONS.values()):
-        shape: dict[str, Any] = {"metavar": option.value} if option.value else {"is_flag": True, "default": None}
-        command = click.option(option.flag, help=option.help, multiple=option.name == "check", **shape)(command)
+        shape: dict[str, Any] = (
+            {"metavar": option.value} if option.value else {"is_flag": True, "default": None}
+        )
+        command = click.option(option.flag, help=option.help, multiple=option.name == "check", **shape)(
+            command
+        )
     return command
 
 

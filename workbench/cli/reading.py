@@ -105,7 +105,9 @@ def _cell(value: object) -> object:
 
 @click.command()
 @click.argument("run", default="latest")
-@click.option("--to", type=click.Path(file_okay=False, path_type=Path), help="Folder to write in. [the run's]")
+@click.option(
+    "--to", type=click.Path(file_okay=False, path_type=Path), help="Folder to write in. [the run's]"
+)
 @common_options
 def report(run: str, to: Path | None, output_dir: Path, as_json: bool) -> None:
     """Write a stored run's report, as a notebook and as HTML."""

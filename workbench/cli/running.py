@@ -62,7 +62,9 @@ def suite(name_or_file: str, as_json: bool, junit: Path | None, **options: Any) 
 
 @click.command()
 @click.argument("name_or_file")
-@click.option("-p", "--parameter", "given", nargs=2, multiple=True, metavar="KEY VALUE", help="Set a parameter.")
+@click.option(
+    "-p", "--parameter", "given", nargs=2, multiple=True, metavar="KEY VALUE", help="Set a parameter."
+)
 @common_options
 @junit_option
 def notebook(
@@ -88,11 +90,15 @@ def notebook(
 
 @click.command()
 @click.argument("run")
-@click.option("--check", multiple=True, metavar="FILE", help="A further check: a .sql file, or a folder of them.")
+@click.option(
+    "--check", multiple=True, metavar="FILE", help="A further check: a .sql file, or a folder of them."
+)
 @click.option("--save", is_flag=True, help="Make this the run's stored verdict, and keep the checks with it.")
 @common_options
 @junit_option
-def judge(run: str, check: tuple[str, ...], save: bool, output_dir: Path, as_json: bool, junit: Path | None) -> int:
+def judge(
+    run: str, check: tuple[str, ...], save: bool, output_dir: Path, as_json: bool, junit: Path | None
+) -> int:
     """Judge a run's evidence again, with today's checks."""
     from workbench import api
     from workbench.judge.results import EXIT_STATUS

@@ -84,7 +84,6 @@ class Runner:
         rig.report_forgotten_errors()
         leftovers = asyncio.all_tasks() - {asyncio.current_task()}
         await self._phases.run(Step("resources_closed", lambda: _cancel(leftovers)), None)
-        self._record.drained = self._phases.drained
 
     async def _start(self, limit_ms: int) -> None:
         rig = self._rig

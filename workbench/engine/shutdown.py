@@ -43,7 +43,6 @@ class Phases:
         self._rig = rig
         self._pending = pending
         self._count = 0
-        self.drained = True
 
     def sample(self) -> int:
         """Record the gauges, and return all the work that is pending."""
@@ -80,5 +79,4 @@ class Phases:
         record.end_ms, record.pending_at_end = rig.clock.now_ms, self.sample()
         record.unfinished = step.unfinished()
         task.cancel()
-        self.drained &= record.outcome == "completed" and not record.unfinished
         rig.recorder.note(record)

@@ -45,7 +45,11 @@ def preflight(scenario: Scenario, subject: Subject) -> None:
 
 
 def record_run(
-    scenario: Scenario, subject: Subject, folder: Path, interrupts: Interrupts, show: Callable[[Progress], None]
+    scenario: Scenario,
+    subject: Subject,
+    folder: Path,
+    interrupts: Interrupts,
+    show: Callable[[Progress], None],
 ) -> None:
     """Run, and seal the evidence. Raises OSError if it cannot be written; the journal then keeps what it has."""
     text = scenario_text(scenario, folder)

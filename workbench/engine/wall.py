@@ -51,8 +51,9 @@ class WallClock(Clock):
     def restart(self) -> None:
         self._shift_timers(self.now_ms)
         self._began_s = self._origin_s = monotonic()
-        self._shown_ms = 0.0
-        self._arm()
+        self._shown_ms, self._firing = 0.0, True
+        # Two turns, so that the tasks that are about to be made have set their first timers.
+        self.loop.call_soon(self.loop.call_soon, self._resume)
 
     def skip_to(self, at_ms: float) -> bool:
         if not self._firing or at_ms > self._wall_ms() or monotonic() - self._turn_began_s > _TURN_S:

@@ -51,7 +51,9 @@ class Builder:
         self._waiting: dict[str, list[Columns]] = {name: [] for name in COLUMN_TYPES}
         self._inserted = dict.fromkeys(COLUMN_TYPES, 0)
         # One hash for each column, so that the digest does not depend on where frames were cut.
-        self._hashes = {(name, column): hashlib.sha256() for name in COLUMN_TYPES for column in COLUMN_TYPES[name]}
+        self._hashes = {
+            (name, column): hashlib.sha256() for name in COLUMN_TYPES for column in COLUMN_TYPES[name]
+        }
         self._rows: dict[str, dict[object, dict[str, Any]]] = defaultdict(dict)
         self._last_ms = 0.0
         connection.begin()
@@ -81,11 +83,13 @@ class Builder:
         self._connection.begin()
         run = next(iter(self._rows["run"].values()), None)
         if run is None:
-            run = self._rows["run"][0] = {"scenario": "unknown", "subject": "unknown", "drained": False}
+            run = self._rows["run"][0] = {"scenario": "unknown", "subject": "unknown"}
         run |= {"format_version": FORMAT_VERSION, "digest": self._digest(), "ended_ms": self._last_ms}
         run["status"] = status or run["status"]
         for table, rows in self._rows.items():
-            self._from_arrow(f"insert into {table} by name from batch", pa.Table.from_pylist([*rows.values()]))
+            self._from_arrow(
+                f"insert into {table} by name from batch", pa.Table.from_pylist([*rows.values()])
+            )
         if run["status"] != "completed":
             # Events are generated ahead of the clock; these had not been created when the run ended.
             self._connection.execute(
@@ -119,5 +123,7 @@ class Builder:
         digest = hashlib.sha256(b"".join(column.digest() for column in self._hashes.values()))
         for table in _DIGESTED_TABLES:
             for row in self._rows[table].values():
-                digest.update(msgspec.json.encode([row[name] for name in row if name not in _UNDIGESTED_FIELDS]))
+                digest.update(
+                    msgspec.json.encode([row[name] for name in row if name not in _UNDIGESTED_FIELDS])
+                )
         return digest.hexdigest()

@@ -26,8 +26,11 @@ def dicts(connection: Connection, query: str, *parameters: object) -> list[dict[
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
-def connect() -> Connection:
-    """A private instance that loads nothing from the network, and spills to a folder of its own."""
+def connect(path: Path | None = None, options: str = "read_only") -> Connection:
+    """To a file, or to memory, as the database `evidence`.
+
+    The instance is private, loads nothing from the network, and spills to a folder of its own.
+    """
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -36,5 +39,6 @@ def connect() -> Connection:
             "temp_directory": str(Path(tempfile.gettempdir()) / f"workbench-{uuid.uuid4().hex}"),
         }
     )
-    connection.execute("set enable_progress_bar = false")
+    target = f"{literal(path.absolute())} as evidence (type duckdb, {options})" if path else "':memory:' as evidence"
+    connection.execute(f"set enable_progress_bar = false; attach {target}; use evidence")
     return connection

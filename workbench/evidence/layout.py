@@ -99,7 +99,8 @@ def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:
         if folder.name.startswith(text) or folder.name.partition("Z-")[2].startswith(text.lower())
     ]
     if not matches:
-        raise unknown("run", text, [folder.name for folder in reversed(folders)])
+        names = (folder.name if text[:1].isdigit() else folder.name.partition("Z-")[2] for folder in folders)
+        raise unknown("run", text, names)
     if len(matches) > 1:
         newest = ", ".join(folder.name for folder in matches[-3:])
         raise InputError(f"{text!r} matches {len(matches)} runs, such as {newest}; give more of the name")

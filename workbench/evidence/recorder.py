@@ -118,7 +118,10 @@ class Recorder:
         at_ms = self._clock.now_ms
 
         tables = {"events": self._event_columns(events)} if events else {}
-        tables["attempts"] = {"event_key": self._keys.of(attempts[0::2]), "at_us": _microseconds(attempts[1::2])}
+        tables["attempts"] = {
+            "event_key": self._keys.of(attempts[0::2]),
+            "at_us": _microseconds(attempts[1::2]),
+        }
         tables["outcomes"] = {
             "attempt": np.fromiter(outcomes[0::3], np.int64),
             "at_us": _microseconds(outcomes[1::3]),

@@ -67,7 +67,6 @@ class RunRecord(Record):
     time_scale: float | None
     planned_phases: list[str]
     status: Status = "running"
-    drained: bool = False
     ended_ms: float = 0
     wall_seconds: float = 0
     # Wall time taken over wall time planned: above 1, a scaled clock could not keep up.

@@ -23,16 +23,12 @@ class Sealer:
 
         self._folder = folder
         self._partial = folder / f".{layout.EVIDENCE}.{os.urandom(4).hex()}.partial"
-        self._connection = connect()
         try:
+            self._connection = connect(self._partial, f"storage_version {literal(_STORAGE_VERSION)}")
             self._connection.execute("set memory_limit = '200MB'")  # Or it would cache all that it writes.
-            self._connection.execute(
-                f"attach {literal(self._partial.absolute())} as evidence"
-                f" (type duckdb, storage_version {literal(_STORAGE_VERSION)}); use evidence"
-            )
             self.builder = Builder(self._connection)
         except BaseException:
-            self.discard()
+            _remove(folder, f"{self._partial.name}*")
             raise
 
     def publish(self) -> None:
@@ -59,10 +55,9 @@ def open_evidence(folder: Path) -> Connection:
                     return in_memory
         except FileNotFoundError:
             pass  # It was sealed just now.
-    connection = connect()
     path = folder / layout.EVIDENCE
     try:
-        connection.execute(f"attach {literal(path.absolute())} as evidence (type duckdb, read_only); use evidence")
+        connection = connect(path)
         [(version,)] = connection.execute("select format_version from run").fetchall()
     except duckdb.Error as error:
         raise InputError(f"cannot read {path}: {error}") from None
@@ -91,7 +86,6 @@ def _recover(folder: Path, journal: BinaryIO) -> Connection | None:
                 sealer.discard()
             return None
     connection = connect()
-    connection.execute("attach ':memory:' as evidence; use evidence")
     builder = Builder(connection)
     builder.add(read_frames(journal))
     builder.finish("running" if live else "unsealed")

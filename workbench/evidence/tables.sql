@@ -19,7 +19,7 @@ create table raw.contents (position bigint, content text);
 create table run (
     format_version integer, scenario text, seed bigint, scenario_toml text, subject text, is_model boolean,
     started_at text, duration_ms bigint, time_scale double, planned_phases text[], status text,
-    drained boolean, ended_ms double, wall_seconds double, stretch double, digest text
+    ended_ms double, wall_seconds double, stretch double, digest text
 );
 create table settings (name text, value text);
 create table faults (

@@ -1,5 +1,11 @@
 -- What users and checks read. `node_of` is made beside these, from the run's own nodes.
 create macro setting(wanted) as (select value from settings where name = wanted);
+-- Whether shutdown reached its end, and every phase after this one finished its work.
+create macro drained_after(earlier) as (
+    select coalesce(bool_or(phase = 'resources_closed') and bool_and(outcome = 'completed' and unfinished = 0), false)
+    from shutdown
+    where step > coalesce((select step from shutdown where phase = earlier), 0)
+);
 create macro id_of(key) as node_of(key) || '-' || lpad((key >> 10)::text, 12, '0');
 
 create type fate as enum (
@@ -127,7 +133,7 @@ select
         when refused then 'refused'::fate
         when not confirmed then 'unresolved'::fate
         when late and setting('order.late_policy') = 'drop' then 'dropped_late'::fate
-        when (select drained from run) then 'lost'::fate
+        when if(arrivals > 0, drained_after('transport_stopped'), drained_after('running')) then 'lost'::fate
         else 'stuck'::fate
     end as fate,
     created_ms,

@@ -90,7 +90,9 @@ def _sighting(row: dict[str, Any], lateness: dict[int, dict[str, Any]], event: d
     detail = _SIGHTINGS[row["point"]] + ("" if row["route"] == "normal" else f" ({row['route']})")
     entry = lateness.get(row["position"])
     if entry and event and entry["late"]:
-        detail += f", late: {format_duration(entry['watermark_ms'] - event['created_ms'])} behind the watermark"
+        detail += (
+            f", late: {format_duration(entry['watermark_ms'] - event['created_ms'])} behind the watermark"
+        )
     elif entry and entry["tied"]:
         detail += ", tied with the watermark"
     return detail + (f", changed to {row['content']}" if row["content"] and event else "")

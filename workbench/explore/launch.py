@@ -47,7 +47,11 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
 
 
 def launch(
-    plan: Plan, output_dir: Path, run_name: str | None, interrupts: Interrupts, show: Callable[[Progress], None]
+    plan: Plan,
+    output_dir: Path,
+    run_name: str | None,
+    interrupts: Interrupts,
+    show: Callable[[Progress], None],
 ) -> tuple[Path, Summary]:
     folder = layout.create_folder(output_dir, run_name or plan.scenario.name)
     write_error = None

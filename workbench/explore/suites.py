@@ -23,7 +23,9 @@ def plan_suite(source: str | os.PathLike[str], options: dict[str, Any]) -> list[
     name = os.fspath(source)
     if is_path(name, ".toml"):
         listed = validate(_SuiteFile, read_toml(Path(name)), name).scenarios
-        members = [str(Path(name).parent / member) if is_path(member, ".toml") else member for member in listed]
+        members = [
+            str(Path(name).parent / member) if is_path(member, ".toml") else member for member in listed
+        ]
     else:
         members = SUITES[choose("suite", name, SUITES)]
     plans = []

@@ -40,7 +40,9 @@ class Check:
         for name in present.keys() & {"problem", "excuse", "doubt"}:
             if present[name] == "BOOLEAN":
                 raise duckdb.InvalidInputException(f"`{name}` must be text or null, not true or false")
-        standard = ", ".join(f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items())
+        standard = ", ".join(
+            f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items()
+        )
         return rows.project(standard).project(
             """case when problem is null then if(doubt is null, null, 'doubt')
                     when excuse is null then 'violation' else 'excused' end as kind,
@@ -49,7 +51,9 @@ class Check:
 
     def applies(self, connection: Connection) -> bool:
         condition = self.header.get("applies")
-        return not condition or connection.values([0]).project(f"({condition})::boolean").fetchall() == [(True,)]
+        return not condition or connection.values([0]).project(f"({condition})::boolean").fetchall() == [
+            (True,)
+        ]
 
     def run(self, connection: Connection, sample_limit: int) -> CheckResult:
         header = self.header

@@ -51,12 +51,13 @@ def vet(user_checks: Sequence[Check]) -> None:
 
     taken = {check.name for check in built_in_checks()}
     with connect() as connection:
-        connection.execute("attach ':memory:' as evidence; use evidence")
         Builder(connection).finish("running")
         prepare(connection)
         for check in user_checks:
             if check.name.lower() in taken:
-                raise InputError(f"{check.path}: there is already a check named {check.name}; rename the file")
+                raise InputError(
+                    f"{check.path}: there is already a check named {check.name}; rename the file"
+                )
             taken.add(check.name.lower())
             try:
                 check.applies(connection)
@@ -82,7 +83,9 @@ def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = (
     phases = connection.execute(
         "select phase, start_ms, end_ms, pending_at_start, pending_at_end, outcome from shutdown order by step"
     ).fetchall()
-    [(percentiles,)] = connection.execute("select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates").fetchall()
+    [(percentiles,)] = connection.execute(
+        "select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates"
+    ).fetchall()
     return Summary(
         **run,
         run_dir=str(folder),
@@ -92,14 +95,18 @@ def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = (
         latency_ms=dict(zip(("p50", "p99", "max"), percentiles or [None] * 3, strict=True)),
         checks=checks,
         not_checked=_not_checked(run, checks),
-        faults=dicts(connection, "select * exclude (start_position, end_position) from faults order by fault"),
+        faults=dicts(
+            connection, "select * exclude (start_position, end_position) from faults order by fault"
+        ),
         shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
         settings=settings,
     )
 
 
 def _not_checked(run: dict[str, Any], checks: list[CheckResult]) -> list[str]:
-    gaps = [f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")]
+    gaps = [
+        f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")
+    ]
     if run["is_model"]:
         gaps.append("your real system, wherever the reference model stood in for it")
     if run["time_scale"] is None:

@@ -21,7 +21,9 @@ def decide(status: str, first_failure: str | None, checks: list[CheckResult]) ->
         return "invalid_run", [cause, *(note for note in violations if note != cause)]
     if violations:
         return "fail_contract", violations
-    if unknown := [f"{check.name} proved nothing: {check.note}" for check in checks if check.status == "unknown"]:
+    if unknown := [
+        f"{check.name} proved nothing: {check.note}" for check in checks if check.status == "unknown"
+    ]:
         return "invalid_run", unknown
     if degraded := [check.note for check in checks if check.status == "excused" and check.degrades]:
         return "pass_with_expected_degradation", degraded

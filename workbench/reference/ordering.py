@@ -53,7 +53,9 @@ class Order:
         policy = self._settings.late_policy
         if policy == "fail":
             behind_ms = self._watermark_ms - event.clock.physical_ms
-            raise LateEventError(f"{event.id} came {behind_ms:.0f} ms behind the watermark, under the fail policy")
+            raise LateEventError(
+                f"{event.id} came {behind_ms:.0f} ms behind the watermark, under the fail policy"
+            )
         if policy != "drop":
             self._emit(event)
         if policy == "emit_correction":

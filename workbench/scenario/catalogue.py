@@ -54,7 +54,9 @@ MONITOR_SCENARIOS = dict(
     [
         _monitor("healthy-rolling-4h", "", "No faults: nothing may be bypassed, buffered or replayed."),
         _monitor("transport-outage-burst", "transport", "The first node is disconnected, then returns."),
-        _monitor("dedupe-outage", "dedupe", "Dedupe is down, so traffic bypasses it.", "monitor-dedupe-bypass"),
+        _monitor(
+            "dedupe-outage", "dedupe", "Dedupe is down, so traffic bypasses it.", "monitor-dedupe-bypass"
+        ),
         _monitor(
             "order-outage",
             "order",

@@ -90,7 +90,9 @@ def _own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) ->
     for key in table.keys() & {"pipeline", "adapter"}:
         table[key] = beside(table[key], ".py")
     if isinstance(monitor := table.get("monitor"), Mapping):
-        table["monitor"] = {key: beside(v, ".py") if fold(key) == "module" else v for key, v in monitor.items()}
+        table["monitor"] = {
+            key: beside(v, ".py") if fold(key) == "module" else v for key, v in monitor.items()
+        }
     if isinstance(checks := table.get("checks"), str | list):
         table["checks"] = [beside(path, "") for path in ([checks] if isinstance(checks, str) else checks)]
     if isinstance(profile := table.get("profile"), str) and is_path(profile, ".json"):

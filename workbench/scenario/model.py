@@ -109,7 +109,9 @@ class Scenario(Table):
                 f"the steady phase ({format_duration(self.steady_ms)}) is longer than the run"
                 f" ({format_duration(self.duration_ms)})"
             )
-        events = (self.steady_rate * self.steady_ms + self.peak_rate * (self.duration_ms - self.steady_ms)) / 1e3
+        events = (
+            self.steady_rate * self.steady_ms + self.peak_rate * (self.duration_ms - self.steady_ms)
+        ) / 1e3
         repeating = [fault for fault in self.faults if isinstance(fault, Dark)]
         windows = len(self.faults) + sum(len(fault.starts(self.duration_ms)) - 1 for fault in repeating)
         for size, limit, what, remedy in (

@@ -125,6 +125,8 @@ def _apply_node_faults(
         return validate(FAULT_KINDS[kind], table | changes, f"the --{kind}-* options", flags)
 
     if nodes is None:
+        if not any(fault.kind == kind for fault in faults):
+            changed({})  # As in the npm harness these flags then do nothing, but a bad value is still refused.
         return [changed(fault.to_table()) if fault.kind == kind else fault for fault in faults]
     return [fault for fault in faults if fault.kind != kind] + [changed({"node": node}) for node in nodes]
 

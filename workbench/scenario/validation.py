@@ -115,4 +115,6 @@ def validate(kind: type[T], data: object, source: str, flags: Mapping[str, str] 
         else:
             problem = f"{first['msg'].replace('Input should', 'must')}, not {first['input']!r:.60}"
         flag = (flags or {}).get(key)
-        raise InputError(": ".join(filter(None, [flag, problem] if flag else [source, key, problem]))) from None
+        raise InputError(
+            ": ".join(filter(None, [flag, problem] if flag else [source, key, problem]))
+        ) from None

@@ -40,13 +40,17 @@ def load_factories(source: object, option: str, shapes: Mapping[str, Sequence[st
         try:
             signature(factory).bind(*shapes[name])
         except (TypeError, ValueError):
-            raise InputError(f"{label}: `{name}` must be callable as {name}({', '.join(shapes[name])})") from None
+            raise InputError(
+                f"{label}: `{name}` must be callable as {name}({', '.join(shapes[name])})"
+            ) from None
     return factories
 
 
 def _import(name: str, option: str) -> ModuleType:
     if name == IN_MEMORY:
-        raise InputError(f"this run's code was passed as a Python object; pass it again, or give {option} FILE")
+        raise InputError(
+            f"this run's code was passed as a Python object; pass it again, or give {option} FILE"
+        )
     if name.startswith("@") or name.endswith((".js", ".mjs", ".cjs", ".ts")):
         raise InputError(f"{option} takes a Python file or module, and {name} is JavaScript; leave it out")
     path = require_file(Path(name)) if is_path(name, ".py") else None
@@ -55,7 +59,9 @@ def _import(name: str, option: str) -> ModuleType:
             return _execute(path) if path else importlib.import_module(name)
     except (Exception, SystemExit) as error:
         if not path and isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise InputError(f"{option}: there is no module {name!r}; for a file, end its name in .py") from None
+            raise InputError(
+                f"{option}: there is no module {name!r}; for a file, end its name in .py"
+            ) from None
         raise InputError(f"{option}: importing {name} raised {describe(error)}") from None
 
 

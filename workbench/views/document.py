@@ -162,7 +162,9 @@ class Table:
             is_prose = any(" " in (text := _shown(row[index])) and len(text) > 24 for row in self.rows)
             table.add_column(_text(column), justify=side, overflow="fold", no_wrap=not is_prose)
         for row in self.rows:
-            table.add_row(*(_text(_shown(cell), cell.colour if isinstance(cell, Status) else "") for cell in row))
+            table.add_row(
+                *(_text(_shown(cell), cell.colour if isinstance(cell, Status) else "") for cell in row)
+            )
         yield table
 
 

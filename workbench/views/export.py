@@ -34,15 +34,23 @@ def page(notebook: Any) -> str:
     body, _ = exporter.from_notebook_node(notebook)
     bundle = vl_convert.javascript_bundle(vl_version=VEGA_LITE_VERSION) if has_charts else ""  # type: ignore[call-arg]
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    return template.substitute(title=escape(_title(notebook)), body=body, vega=bundle.replace("</script", r"<\/script"))
+    return template.substitute(
+        title=escape(_title(notebook)), body=body, vega=bundle.replace("</script", r"<\/script")
+    )
 
 
 def _chart(data: dict[str, Any]) -> str:
-    picture = f'<img alt="chart" src="data:image/png;base64,{escape(data["image/png"])}">' if "image/png" in data else ""
+    picture = (
+        f'<img alt="chart" src="data:image/png;base64,{escape(data["image/png"])}">'
+        if "image/png" in data
+        else ""
+    )
     specification = json.dumps(data[VEGA_LITE_MIME]).replace("<", r"\u003c")
     return f'<div class="chart"><script type="application/json">{specification}</script>{picture}</div>'
 
 
 def _title(notebook: Any) -> str:
-    lines = (line for cell in notebook.cells if cell.cell_type == "markdown" for line in cell.source.splitlines())
+    lines = (
+        line for cell in notebook.cells if cell.cell_type == "markdown" for line in cell.source.splitlines()
+    )
     return next((line.lstrip("# ") for line in lines if line.startswith("#")), "fault-workbench report")

@@ -26,23 +26,36 @@ def run_list(runs: Sequence[Summary]) -> Document:
 
 def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: int) -> Document:
     rows = [
-        (run.scenario, _verdict(run), run.counts["generated"], None if run.verdict == "pass" else run.reasons[0])
+        (
+            run.scenario,
+            _verdict(run),
+            run.counts["generated"],
+            None if run.verdict == "pass" else run.reasons[0],
+        )
         for run in runs
     ]
     lines = [f"{sum(run.passed for run in runs)} of {planned} scenarios passed"]
     lines += [f"interrupted: {planned - len(runs)} did not run"] if len(runs) < planned else []
     if any(run.is_model for run in runs):
         lines.append("the subject is, in whole or in part, the workbench's reference model")
-    blocks: list[Block] = [Banner(Status(verdict), name, lines), Table(("scenario", "verdict", "events", "why"), rows)]
+    blocks: list[Block] = [
+        Banner(Status(verdict), name, lines),
+        Table(("scenario", "verdict", "events", "why"), rows),
+    ]
     return Document(blocks, {"verdict": verdict, "runs": runs})
 
 
 def comparison(found: Differences) -> Document:
     def table(title: str, differences: list[Difference], show: Any) -> list[Block]:
-        rows = [(row.name, *(None if side is None else show(side) for side in (row.a, row.b))) for row in differences]
+        rows = [
+            (row.name, *(None if side is None else show(side) for side in (row.a, row.b)))
+            for row in differences
+        ]
         return [Heading(title), Table(("", "A", "B"), rows) if rows else Paragraph("  No difference.")]
 
-    sides = [(label, Path(run.run_dir).name, _verdict(run)) for label, run in (("A", found.a), ("B", found.b))]
+    sides = [
+        (label, Path(run.run_dir).name, _verdict(run)) for label, run in (("A", found.a), ("B", found.b))
+    ]
     evidence = "identical: the digests match" if found.same_evidence else "different"
     return Document(
         [
@@ -74,7 +87,12 @@ def life_story(life: Life) -> Document:
         lines.append(f"payload {' '.join(to_json(event['payload']).split())}")
         lines += [f"{link} {event[f'{link}_id']}" for link in ("parent", "dependency") if event[f"{link}_id"]]
     rows = [
-        (moment(step.at_ms), Figure(f"+{format_duration(step.at_ms - life.steps[0].at_ms)}"), step.detail, ", ".join(step.faults))
+        (
+            moment(step.at_ms),
+            Figure(f"+{format_duration(step.at_ms - life.steps[0].at_ms)}"),
+            step.detail,
+            ", ".join(step.faults),
+        )
         for step in life.steps
     ]
     table = Table(("at", "age", "step", "faults that were on"), rows)

@@ -48,7 +48,9 @@ def execute_notebook(name: str, given: Mapping[str, str], output_dir: Path) -> E
     source = _find(name)
     declared = declared_parameters(_read(source))
     defaults = {"output_dir": str(output_dir)} if "output_dir" in declared else {}
-    return _execute(source, defaults | convert(given, declared), output_dir / layout.stamped_name(source.stem))
+    return _execute(
+        source, defaults | convert(given, declared), output_dir / layout.stamped_name(source.stem)
+    )
 
 
 def report(run_dir: str, absolute: Path, folder: Path) -> Path:
@@ -63,7 +65,10 @@ def report(run_dir: str, absolute: Path, folder: Path) -> Path:
 def _find(name: str) -> Path:
     if is_path(name, ".ipynb"):
         return require_file(Path(name))
-    return _BUILT_IN / f"{choose('notebook', name, sorted(path.stem for path in _BUILT_IN.glob('*.ipynb')))}.ipynb"
+    return (
+        _BUILT_IN
+        / f"{choose('notebook', name, sorted(path.stem for path in _BUILT_IN.glob('*.ipynb')))}.ipynb"
+    )
 
 
 def _read(path: Path) -> Any:
@@ -82,13 +87,18 @@ def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
         stem.parent.mkdir(parents=True, exist_ok=True)
         stopped_by = _run_papermill(source, executed, parameters)
         notebook = _read(executed)
-        if isinstance(stopped_by, papermill.PapermillExecutionError) and stopped_by.ename == InputError.__name__:
+        if (
+            isinstance(stopped_by, papermill.PapermillExecutionError)
+            and stopped_by.ename == InputError.__name__
+        ):
             executed.unlink()
             raise InputError(stopped_by.evalue)
         layout.write_atomically(html, page(notebook))
     except OSError as error:
         raise InputError(f"cannot write {executed}: {error.strerror}") from None
-    markers = [output.data[VERDICT_MIME] for output in _outputs(notebook) if VERDICT_MIME in output.get("data", ())]
+    markers = [
+        output.data[VERDICT_MIME] for output in _outputs(notebook) if VERDICT_MIME in output.get("data", ())
+    ]
     # The runs that the notebook gates on decide. Without a gate, all that it shows do.
     markers = [marker for marker in markers if marker["gate"]] or markers
     runs = {run["run_dir"]: msgspec.convert(run, Summary) for marker in markers for run in marker["runs"]}
@@ -105,7 +115,9 @@ def _outputs(notebook: Any) -> Iterator[Any]:
 def _why_stopped(notebook: Any, stopped_by: BaseException | None) -> str | None:
     """Also finds `sys.exit(0)`, which papermill counts as success."""
     if stopped_by is None or isinstance(stopped_by, papermill.PapermillExecutionError):
-        failed = [cell for cell in notebook.cells if cell.metadata.get("papermill", {}).get("status") == "failed"]
+        failed = [
+            cell for cell in notebook.cells if cell.metadata.get("papermill", {}).get("status") == "failed"
+        ]
         errors = [output for cell in failed for output in cell.outputs if output.output_type == "error"]
         if errors and errors[-1].ename != VerdictError.__name__:
             return f"a cell raised {errors[-1].ename}: {errors[-1].evalue}"
@@ -144,7 +156,9 @@ def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> 
                 os.kill(pid, signal.SIGINT)
     error = running.exception()
     if isinstance(error, DeadKernelError) or (interrupts.requests and executed.exists()):
-        return RuntimeError(f"interrupted by {interrupts.requests[0]}" if interrupts.requests else "the kernel died")
+        return RuntimeError(
+            f"interrupted by {interrupts.requests[0]}" if interrupts.requests else "the kernel died"
+        )
     if error is None or isinstance(error, papermill.PapermillExecutionError):
         return error
     raise error

@@ -24,7 +24,9 @@ def declared_parameters(notebook: Any) -> dict[str, type | None]:
             for statement in statements:
                 if isinstance(statement, ast.AnnAssign):
                     words = re.findall(r"\w+", ast.unparse(statement.annotation))
-                    declared[ast.unparse(statement.target)] = next((_TYPES[w] for w in words if w in _TYPES), None)
+                    declared[ast.unparse(statement.target)] = next(
+                        (_TYPES[w] for w in words if w in _TYPES), None
+                    )
                 elif isinstance(statement, ast.Assign):
                     declared |= dict.fromkeys(map(ast.unparse, statement.targets), _type_of(statement.value))
     return declared
@@ -45,7 +47,9 @@ def convert(given: Mapping[str, str], declared: Mapping[str, type | None]) -> di
         if name not in declared:
             raise unknown("parameter", spelling, declared)
         if _PASSWORD_IN_URL.search(text):
-            raise InputError(f"-p {name} holds a password, which the notebook would keep; use the environment")
+            raise InputError(
+                f"-p {name} holds a password, which the notebook would keep; use the environment"
+            )
         parameters[name] = _value(name, text, declared[name])
     return parameters
 

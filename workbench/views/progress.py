@@ -34,7 +34,10 @@ def progress_bar(name: str, enabled: bool = True) -> Iterator[Callable[[Progress
             draw = draw or stack.enter_context(_for_this_audience())
             at_ms = min(progress.at_ms // 1_000 * 1_000, progress.duration_ms)
             time = f"{format_duration(at_ms)} of {format_duration(progress.duration_ms)}"
-            draw(at_ms / progress.duration_ms, visible(f"{name}: {time}, {progress.sends:,} sent, {progress.phase}"))
+            draw(
+                at_ms / progress.duration_ms,
+                visible(f"{name}: {time}, {progress.sends:,} sent, {progress.phase}"),
+            )
 
     with ExitStack() as stack:
         yield show

@@ -42,7 +42,9 @@ class _Judged:
         if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
             shell.display_pub.publish({VERDICT_MIME: self._marker(gate=True), "text/plain": ""})
         if EXIT_STATUS[self.verdict]:
-            failed = [f"{run.scenario}: {'; '.join(run.reasons)}" for run in self.summaries() if not run.passed]
+            failed = [
+                f"{run.scenario}: {'; '.join(run.reasons)}" for run in self.summaries() if not run.passed
+            ]
             raise VerdictError(f"{self.verdict} in {' | '.join(failed) or 'a suite that was cut short'}")
 
     def _marker(self, gate: bool) -> dict[str, Any]:

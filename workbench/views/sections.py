@@ -27,7 +27,7 @@ _FLOW = (
     ("sends", "Sent", "publish attempts, deliberate repeats included", True),
     ("copies_arrived", "Delivered by the transport", "copies that reached the pipeline", True),
     ("buffered", "Buffered", "events that the monitor kept while ordering was down", False),
-    ("replayed", "Replayed", "events that left the buffer through dedupe", False),
+    ("replayed", "Replayed", "buffered events, and the live ones that waited behind them", False),
     ("bypassed", "Bypassed dedupe", "events that went straight to ordering", False),
     ("copies_dropped_as_repeats", "Dropped as a repeat", "extra copies that never reached ordering", True),
     ("late", "Late", "events that reached ordering behind its watermark", False),
@@ -80,7 +80,9 @@ class Sections:
             Paragraph(f"Subject: {run.subject}."),
         ]
         if run.is_model:
-            blocks.append(Paragraph("Stages marked (model) are the workbench's reference model, not your system."))
+            blocks.append(
+                Paragraph("Stages marked (model) are the workbench's reference model, not your system.")
+            )
         return Document(blocks)
 
     def checks(self) -> Document:
@@ -112,7 +114,9 @@ class Sections:
     def flow(self) -> Document:
         """Where every event went."""
         counts = self._summary.counts
-        rows = [(label, counts[key], meaning) for key, label, meaning, always in _FLOW if always or counts[key]]
+        rows = [
+            (label, counts[key], meaning) for key, label, meaning, always in _FLOW if always or counts[key]
+        ]
         return Document([Table(("step", "count", "meaning"), rows)])
 
     def counterexamples(self, excused: bool = True) -> Document:
@@ -128,7 +132,11 @@ class Sections:
             rows = [(finding.event_id, moment(finding.at_ms), finding.detail) for finding in shown]
             first = 0 if any(finding.event_id for finding in shown) else 1
             blocks.append(Table(("event", "at", "finding")[first:], [row[first:] for row in rows]))
-        if excused and all(check.status == "excused" for check in checks) and not self._summary.shutdown.first_failure:
+        if (
+            excused
+            and all(check.status == "excused" for check in checks)
+            and not self._summary.shutdown.first_failure
+        ):
             more = " These findings are all excused by their cause." if blocks else ""
             blocks.insert(0, Paragraph(f"There are no counterexamples.{more}"))
         return Document(blocks)
@@ -148,7 +156,9 @@ class Sections:
             if run.time_scale is None
             else "On the wall clock, the seed fixes the load and the faults, but not how they interleave."
         )
-        return Document([Code("\n".join(commands)), *([Paragraph(promise)] if run.status == "completed" else [])])
+        return Document(
+            [Code("\n".join(commands)), *([Paragraph(promise)] if run.status == "completed" else [])]
+        )
 
     def overview(self) -> Document:
         """All of it, as the terminal shows it."""
@@ -162,11 +172,15 @@ class Sections:
     def _failures(self) -> Iterator[Block]:
         shutdown = self._summary.shutdown
         if first := shutdown.first_failure:
-            yield Heading(f"First failure, at {format_duration(first['at_ms'])} in the phase {first['phase']}")
+            yield Heading(
+                f"First failure, at {format_duration(first['at_ms'])} in the phase {first['phase']}"
+            )
             yield Code(first["traceback"] or first["message"])
         if shutdown.cleanup_failures:
             yield Heading("Failures after it")
-            yield Bullets([f"{failure['phase']}: {failure['message']}" for failure in shutdown.cleanup_failures])
+            yield Bullets(
+                [f"{failure['phase']}: {failure['message']}" for failure in shutdown.cleanup_failures]
+            )
 
 
 def _span(start_ms: float | None, end_ms: float | None) -> str | None:

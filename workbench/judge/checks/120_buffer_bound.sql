@@ -5,7 +5,7 @@
 -- otherwise: nothing was buffered
 with
 -- An event that a drained monitor never released was dropped, not held.
-kept as (from holds where released_position is not null or not (select drained from run)),
+kept as (from holds where released_position is not null or not drained_after('transport_stopped')),
 levels as (
     select event_id, at_ms, step, sum(step) over (order by position rows unbounded preceding) as level
     from (

@@ -58,7 +58,11 @@ def _logical_counters(created_ms: Array, keys: Array, links: Array) -> Array:
     ties = np.flatnonzero(created_ms[1:] == created_ms[:-1])
     rows = np.union1d(ties, ties + 1)
     counters: dict[tuple[int, int], int] = {}
-    for at_ms, key, link in zip(created_ms[rows].tolist(), keys[rows].tolist(), links[rows].tolist(), strict=True):
-        counters[at_ms, key] = 1 + max(counters.get((at_ms, key - NODE_SLOTS), -1), counters.get((at_ms, link), -1))
+    for at_ms, key, link in zip(
+        created_ms[rows].tolist(), keys[rows].tolist(), links[rows].tolist(), strict=True
+    ):
+        counters[at_ms, key] = 1 + max(
+            counters.get((at_ms, key - NODE_SLOTS), -1), counters.get((at_ms, link), -1)
+        )
     logical[rows] = list(counters.values())
     return logical

@@ -31,7 +31,9 @@ def _delay_ms(terms: list[DelayTerm], draws: Array) -> Array:
 
 
 class Node:
-    def __init__(self, scenario: Scenario, index: int, windows: list[Window], touched: Counter[Window]) -> None:
+    def __init__(
+        self, scenario: Scenario, index: int, windows: list[Window], touched: Counter[Window]
+    ) -> None:
         self._scenario = scenario
         self._index = index
         self._touched = touched

@@ -82,7 +82,10 @@ class Schedule:
                 (sends["node"] == self._nodes.index(str(window.node_id)))
                 & ~sends["paced"]
                 & (due_ms >= window.start_ms)
-                & (due_ms < np.minimum(until_ms, np.where(sends["is_repeat"], bucket.closes_ms, window.end_ms)))
+                & (
+                    due_ms
+                    < np.minimum(until_ms, np.where(sends["is_repeat"], bucket.closes_ms, window.end_ms))
+                )
             )
             for row in rows[np.lexsort((sends["rank"][rows], due_ms[rows]))]:
                 at_ms = min(bucket.admit(int(due_ms[row])), self._last_ms)

@@ -50,7 +50,9 @@ class PipelineSubject:
             return "an in-process pipeline has nothing for it to act on"
         if fault_kind in STAGE_FAULTS and not self._has_monitor:
             return "it needs the monitor, which the scenario turns off"
-        if fault_kind == "replay_failure" and not any(f.kind == "order_outage" for f in self._scenario.faults):
+        if fault_kind == "replay_failure" and not any(
+            f.kind == "order_outage" for f in self._scenario.faults
+        ):
             return "nothing is replayed without an order_outage; add one"
         return None
 

@@ -83,9 +83,13 @@ class Link:
 
     def _arrive_from_adapter(self, event: Event) -> None:
         if not isinstance(event, Event):
-            raise TypeError(f"emit() takes a workbench.Event, not {type(event).__name__}; see Event.from_json")
+            raise TypeError(
+                f"emit() takes a workbench.Event, not {type(event).__name__}; see Event.from_json"
+            )
         if threading.get_ident() != self._thread_id and not self._stopped:
-            error = RuntimeError("emit() was called from another thread; use loop.call_soon_threadsafe(emit, event)")
+            error = RuntimeError(
+                "emit() was called from another thread; use loop.call_soon_threadsafe(emit, event)"
+            )
             self._rig.crash("the adapter", error)
             raise error
         self._arrive(event)
@@ -106,11 +110,19 @@ class Link:
     def report_error(self, error: object, node_id: str | None = None) -> None:
         self._note("error", node_id, str(error), self._stopped)
 
-    def _note(self, kind: Literal["peer_state", "error"], node: str | None, detail: str, after_stop: bool) -> None:
+    def _note(
+        self, kind: Literal["peer_state", "error"], node: str | None, detail: str, after_stop: bool
+    ) -> None:
         # Counted apart, so that a flood before the barrier cannot hide a callback after it.
         self._callbacks[after_stop] += 1
         if self._callbacks[after_stop] <= _MAX_CALLBACKS:
             node = None if node is None else str(node)
             self._rig.recorder.note(
-                Callback(at_ms=self._clock.now_ms, kind=kind, node_id=node, detail=detail[:500], after_stop=after_stop)
+                Callback(
+                    at_ms=self._clock.now_ms,
+                    kind=kind,
+                    node_id=node,
+                    detail=detail[:500],
+                    after_stop=after_stop,
+                )
             )

@@ -19,7 +19,9 @@ _REPLAY, _BYPASS = Route.replay_through_dedupe, Route.dedupe_bypass_throttled
 
 def require_methods(part: str, made: object, names: list[str]) -> None:
     if missing := [f"{name}()" for name in names if not callable(getattr(made, name, None))]:
-        raise InputError(f"the object that `{part}` returned ({type(made).__name__}) lacks {', '.join(missing)}")
+        raise InputError(
+            f"the object that `{part}` returned ({type(made).__name__}) lacks {', '.join(missing)}"
+        )
 
 
 def _too_early(event: Event) -> None:

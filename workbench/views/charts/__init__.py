@@ -18,7 +18,9 @@ class Charts:
 
     def replay(self, start: str | None = None, end: str | None = None) -> Figure:
         """Traffic by route and the backlog. It opens on the outages, or on the times given, such as "2h"."""
-        return replay_chart(self._run, *(None if time is None else parse_duration(time) for time in (start, end)))
+        return replay_chart(
+            self._run, *(None if time is None else parse_duration(time) for time in (start, end))
+        )
 
     def shutdown(self) -> Figure:
         """The shutdown phases in order, with the work pending in each."""

@@ -13,7 +13,13 @@ _CONFIG = {
     "background": "white",
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "view": {"stroke": None},
-    "title": {"anchor": "start", "fontSize": 15, "subtitleColor": FAINT, "subtitleFontSize": 12, "offset": 10},
+    "title": {
+        "anchor": "start",
+        "fontSize": 15,
+        "subtitleColor": FAINT,
+        "subtitleFontSize": 12,
+        "offset": 10,
+    },
     "axis": {
         "labelFontSize": 12,
         "titleFontSize": 12,
@@ -47,6 +53,7 @@ def figure(title: str, subtitle: str, panels: list[Any], datasets: dict[str, lis
     chart = alt.vconcat(*panels)
     return Figure(
         vconcat=chart.vconcat,
+        data=chart.data,
         params=chart.params,
         title={"text": title, "subtitle": subtitle},
         datasets=datasets,

@@ -33,14 +33,29 @@ def _spans(run: Summary, end_ms: float) -> list[dict[str, Any]]:
             parts = [("fault", fault["observed_start_ms"], end_ms if ended_ms is None else ended_ms)]
             if ended_ms is not None and recovery_ms != 0:
                 recovered = recovery_ms is not None
-                parts.append(("recovery", ended_ms, ended_ms + recovery_ms) if recovered else ("never recovered", ended_ms, end_ms))
+                parts.append(
+                    ("recovery", ended_ms, ended_ms + recovery_ms)
+                    if recovered
+                    else ("never recovered", ended_ms, end_ms)
+                )
         for state, start_ms, stop_ms in parts:
             if start_ms < end_ms:
                 detail = f"{state}, {format_duration(stop_ms - start_ms)}: {fault['detail']}"
                 shaded = fault["kind"] != "jitter" and state in ("fault", "recovery")
-                spans.append({"lane": lane, "state": state, "at": start_ms, "to": stop_ms, "detail": detail, "shaded": shaded})
+                spans.append(
+                    {
+                        "lane": lane,
+                        "state": state,
+                        "at": start_ms,
+                        "to": stop_ms,
+                        "detail": detail,
+                        "shaded": shaded,
+                    }
+                )
     # Of very many windows, those that say the least are left out.
-    return sorted(spans, key=lambda span: span["lane"].startswith(_BACKGROUND_FAULTS) and span["shaded"])[:_MAX_SPANS]
+    return sorted(spans, key=lambda span: span["lane"].startswith(_BACKGROUND_FAULTS) and span["shaded"])[
+        :_MAX_SPANS
+    ]
 
 
 def _focus(spans: list[dict[str, Any]], end_ms: float) -> tuple[float, float]:
@@ -56,7 +71,7 @@ def _focus(spans: list[dict[str, Any]], end_ms: float) -> tuple[float, float]:
 
 def _time(domain: Any, title: str | None = None) -> Any:
     axis = {"labelExpr": _CLOCK_FACE.format("datum.value"), "tickCount": 8, "labelFlush": True}
-    return alt.X("at:T", title=title, scale={"type": "utc", "domain": domain}, axis=axis)
+    return alt.X("at:T", title=title, scale={"type": "utc", "nice": False, **domain}, axis=axis)
 
 
 def _series(fields: list[str], colours: list[str], x: Any, y: Any, curve: Any) -> Any:
@@ -74,7 +89,9 @@ def _series(fields: list[str], colours: list[str], x: Any, y: Any, curve: Any) -
 
 def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> Figure:
     summary = run.summary
-    [(end_ms,)] = run.sql("select greatest(coalesce(max(at_us), 0) / 1000 + 1, 1000) from raw.sightings").fetchall()
+    [(end_ms,)] = run.sql(
+        "select greatest(coalesce(max(at_us), 0) / 1000 + 1, 1000) from raw.sightings"
+    ).fetchall()
     if summary.status == "completed":
         end_ms = max(end_ms, summary.duration_ms)
     spans = _spans(summary, end_ms)
@@ -84,8 +101,10 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         if focus[0] >= focus[1]:
             raise InputError(f"`start` must come before `end`, and before {format_duration(end_ms)}")
     rows = traffic(run, end_ms, focus)
-    zoom = alt.selection_interval(name="zoom", encodings=["x"], value={"x": list(focus)}, mark={"fill": BLUE, "fillOpacity": 0.12, "stroke": BLUE})
-    x = _time({"param": "zoom"})
+    opening: Any = alt.Undefined if focus == (0, end_ms) else {"x": list(focus)}
+    brush: Any = {"fill": BLUE, "fillOpacity": 0.12, "stroke": BLUE}
+    zoom = alt.selection_interval(name="zoom", encodings=["x"], value=opening, mark=brush)
+    x = _time({"domain": {"param": "zoom"}})
     shading = (
         named("spans")
         .transform_filter("datum.shaded")
@@ -93,16 +112,30 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         .encode(x, x2="to:T")
     )
     routes = [route for route in ROUTES if route == "normal" or any(row[route] for row in rows)]
-    rate = alt.Y("value:Q", title="events a second", stack=None, scale={"type": "sqrt"}, axis={"tickCount": 5})
+    rate = alt.Y(
+        "value:Q",
+        title="events a second (root scale)",
+        stack=None,
+        scale={"type": "sqrt"},
+        axis={"tickCount": 5},
+    )
     level = alt.Y("value:Q", title="backlog, in events", stack=None, axis={"tickCount": 4, "tickMinStep": 1})
     panels = [
-        (shading + _series(routes, [_ROUTE_COLOURS[route] for route in routes], x, rate, "step-after")).properties(width=_WIDTH, height=170)
+        (
+            shading + _series(routes, [_ROUTE_COLOURS[route] for route in routes], x, rate, "step-after")
+        ).properties(width=_WIDTH, height=170)
     ]
     if backlogs := [name for name in BACKLOGS if any(row[name] for row in rows)]:
         colours = [INK if name == BACKLOGS[1] else BLUE for name in backlogs]
-        panels.append((shading + _series(backlogs, colours, x, level, "linear")).properties(width=_WIDTH, height=120))
+        panels.append(
+            (shading + _series(backlogs, colours, x, level, "linear")).properties(width=_WIDTH, height=120)
+        )
     panels.append(_overview(spans, end_ms).add_params(zoom))
-    title = "Replay: traffic by route, and the backlog" if backlogs else "Replay: traffic by route; nothing ever waited"
+    title = (
+        "Replay: traffic by route, and the backlog"
+        if backlogs
+        else "Replay: traffic by route; nothing ever waited"
+    )
     subtitle = "Red shading is a fault, and green its recovery. Drag across the bottom panel to zoom; click it to see all."
     return figure(title, subtitle, panels, {"traffic": rows, "spans": spans})
 
@@ -114,9 +147,14 @@ def _overview(spans: list[dict[str, Any]], end_ms: float) -> Any:
         named("spans")
         .mark_bar(height=11)
         .encode(
-            _time([0, end_ms], "the whole run (h:mm:ss)"),
+            _time({"domainMin": 0, "domainMax": end_ms}, "the whole run (h:mm:ss)"),
             alt.X2("to:T"),
-            alt.Y("lane:N", title=None, scale={"domain": lanes}, axis={"ticks": False, "domain": False}),
+            alt.Y(
+                "lane:N",
+                title=None,
+                scale={"domain": lanes},
+                axis={"ticks": False, "domain": False, "labelPadding": 8},
+            ),
             alt.Color("state:N", scale={"domain": states, "range": [_SPANS[state] for state in states]}),
             tooltip=["lane:N", "detail:N"],
         )

@@ -48,7 +48,9 @@ def shutdown_chart(run: Summary) -> Figure:
     phases = named("phases").encode(tooltip=tooltip)
 
     def lane(axis: Any) -> Any:
-        return alt.Y("phase:N", title=None, scale={"domain": names}, axis=axis)
+        return alt.Y(
+            "phase:N", title=None, scale={"domain": names, "type": "band", "padding": 0.2}, axis=axis
+        )
 
     # The room on the right is for the labels.
     seconds = {"domain": [0, max(rows[-1]["to"], 0.001) * 1.3], "nice": False}
@@ -56,7 +58,9 @@ def shutdown_chart(run: Summary) -> Figure:
         alt.X("to:Q", title="seconds since the load ended", scale=seconds, axis={"tickCount": 6}),
         lane({"ticks": False, "domain": False, "labelPadding": 10, "labelColor": INK}),
     )
-    colour = alt.Color("outcome:N", scale={"domain": outcomes, "range": [_OUTCOMES[name] for name in outcomes]})
+    colour = alt.Color(
+        "outcome:N", scale={"domain": outcomes, "range": [_OUTCOMES[name] for name in outcomes]}
+    )
     timeline = alt.layer(
         when.mark_bar(height=14, clip=True)
         .encode(colour, x2="from:Q")
@@ -79,5 +83,7 @@ def shutdown_chart(run: Summary) -> Figure:
         phases.mark_text(align="left", dx=7, color=FAINT).encode(lane(None), x="most:Q", text="pending:N"),
     ).properties(width=260, height=height)
     panel = alt.hconcat(timeline, pending, spacing=24).resolve_scale(color="independent")
-    subtitle = "Each phase starts when the one above it ends, and pending work should reach zero. Scroll to zoom."
+    subtitle = (
+        "Each phase starts when the one above it ends, and pending work should reach zero. Scroll to zoom."
+    )
     return figure("Shutdown phases", subtitle, [panel], {"phases": rows})

@@ -8,9 +8,12 @@ from workbench.explore.stored_run import StoredRun
 
 ROUTES = [route.name for route in Route]
 BACKLOGS = ["buffered by the monitor", "sent, not yet delivered"]
-_BUCKETS = 200
-# Each divides the next, so that fine buckets fit exactly into coarse ones.
-_WIDTHS_MS = (1, 10, 50, 250, 1_000, 2_000, 10_000, 30_000, 60_000, 120_000, 600_000, 3_600_000, 86_400_000)
+_BUCKETS = 300
+_WIDTHS_MS = (
+    *(1, 2, 5, 10, 20, 50, 100, 200, 500),
+    *(seconds * 1_000 for seconds in (1, 2, 5, 10, 20, 30)),
+    *(minutes * 60_000 for minutes in (1, 2, 5, 10, 30, 60, 240, 1_440)),
+)
 
 _COUNTS = """
     with
@@ -53,12 +56,22 @@ def traffic(run: StoredRun, end_ms: float, focus: tuple[float, float]) -> list[d
     """A row for each bucket: events a second by route, and the backlogs at its start. Finer in the focus."""
     events_per_ms = max(run.counts["generated"], 1) / end_ms
     coarse, fine = _width_ms(end_ms, events_per_ms), _width_ms(focus[1] - focus[0], events_per_ms)
-    fine = min(fine, coarse)
     low, high = int(focus[0] // coarse * coarse), math.ceil(focus[1] / coarse) * coarse
-    fine = max(fine, _width_ms((high - low) / 4, math.inf))
+    # Fine buckets must fit exactly into coarse ones, and there must not be too many.
+    fine = max(min(fine, coarse), math.ceil((high - low) / (3 * _BUCKETS)))
+    fine = next((width for width in _WIDTHS_MS if width >= fine and coarse % width == 0), coarse)
     monitor, transport = BACKLOGS
-    names = {"low": low, "high": high, "fine": fine, "coarse": coarse, "monitor": monitor, "transport": transport}
-    counts = {(start, name): count for start, name, count in run.connection.execute(_COUNTS, names).fetchall()}
+    names = {
+        "low": low,
+        "high": high,
+        "fine": fine,
+        "coarse": coarse,
+        "monitor": monitor,
+        "transport": transport,
+    }
+    counts = {
+        (start, name): count for start, name, count in run.connection.execute(_COUNTS, names).fetchall()
+    }
     last_ms = (int(end_ms // coarse) + 2) * coarse
     starts = [*range(0, low, coarse), *range(low, high, fine), *range(high, last_ms, coarse)]
     rows, backlogs = [], dict.fromkeys(BACKLOGS, 0)

@@ -25,7 +25,14 @@ def _segments(check: CheckResult) -> Iterator[dict[str, Any]]:
     for part, count, width in zip(_PARTS, counts, widths, strict=True):
         end = start + width / sum(widths)
         if count:
-            yield {"check": check.name, "claim": check.claim, "part": part, "rows": count, "from": start, "to": end}
+            yield {
+                "check": check.name,
+                "claim": check.claim,
+                "part": part,
+                "rows": count,
+                "from": start,
+                "to": end,
+            }
         start = end
 
 
@@ -72,5 +79,7 @@ def verdict_chart(run: Summary) -> Figure:
         column("examined", _BAR_WIDTH + 12, 230, color=FAINT),
         column("findings", _BAR_WIDTH + 250, 240, color=INK),
     ).properties(width=_BAR_WIDTH, height=_ROW_HEIGHT * len(checks))
-    subtitle = "Each bar is all that a check examined. Hover for its claim; click the legend to pick out a kind."
+    subtitle = (
+        "Each bar is all that a check examined. Hover for its claim; click the legend to pick out a kind."
+    )
     return figure(f"Verdict: {run.verdict}", subtitle, [panel], {"checks": checks, "segments": segments})
