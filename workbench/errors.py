@@ -31,7 +31,9 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     """An error for a name that does not exist, with the nearest one that does."""
     choices = {choice.lower(): choice for choice in valid}
     typed = str(name).lower()
-    if nearest := get_close_matches(typed, choices, n=1) or [c for c in choices if typed and c.startswith(typed)]:
+    if nearest := get_close_matches(typed, choices, n=1) or [
+        c for c in choices if typed and c.startswith(typed)
+    ]:
         return InputError(f"unknown {what} {name!r}; did you mean {choices[nearest[0]]!r}?")
     listed = ", ".join(list(choices.values())[:30])
     return InputError(f"unknown {what} {name!r}; choose from: {listed or '(there are none)'}")

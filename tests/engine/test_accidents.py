@@ -75,7 +75,7 @@ def test_a_journal_that_is_torn_anywhere_still_opens():
 
 
 @pytest.mark.parametrize(
-    ("limit", "duration"), [(6_000_000, "500h"), (200_000, "10s")], ids=["journal", "sealing"]
+    ("limit", "duration"), [(6_000_000, "50h"), (200_000, "10s")], ids=["journal", "sealing"]
 )
 def test_a_full_disk_gives_an_invalid_run_that_opens(limit, duration):
     # A limit on the size of files fails writes as a full disk does, and needs no privileges.

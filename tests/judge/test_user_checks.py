@@ -6,7 +6,7 @@ from support import EXAMPLES, column, culprits, small_run, write
 
 import workbench as wb
 
-SLOW = """-- Claim: Nothing is slow\r
+SLOW = """-- Claim: Rien n'est traîné; ça\r
 -- failure: events were slow\r
 select event_id, case when latency_ms > 61000 then 'slow' end as problem from fates; -- trailing\r
 """
@@ -15,7 +15,7 @@ select event_id, case when latency_ms > 61000 then 'slow' end as problem from fa
 def test_a_check_of_ones_own_decides_the_verdict_and_travels_with_the_run():
     run = small_run(check=write("mine/slow.sql", "\ufeff" + SLOW))
     assert run.verdict == "fail_contract"
-    assert run.checks["slow"].claim == "Nothing is slow"
+    assert run.checks["slow"].claim == "Rien n'est traîné; ça"
     assert culprits(run, "slow") == column(
         run, "select event_id from fates where latency_ms > 61000 order by 1"
     )

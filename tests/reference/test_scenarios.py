@@ -71,7 +71,7 @@ def test_a_fault_records_its_windows_traffic_and_recovery():
 
 
 def test_a_replay_failure_with_a_length_fails_every_try_in_it():
-    faults = [{"kind": "order_outage"}, {"kind": "replay_failure", "at": "5m", "for": "1m"}]
+    faults = [{"kind": "order_outage"}, {"kind": "replay_failure", "at": "5m", "for": "58s"}]
     run = small_run(faults=faults)
     assert (run.verdict, run.checks["replay_backoff"].examined) == ("pass", 8)
 

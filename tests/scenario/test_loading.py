@@ -66,7 +66,7 @@ def test_every_option_changes_the_scenario(name):
     value = {
         "": True,
         "N": "77",
-        "TIME": "5s" if "spike" in name else "1s" if "delay" in name else "7m",
+        "TIME": "5s" if "spike" in name else "1s" if "delay" in name else "17m",
         "0..1": "0.5",
         "A,B": "edge-b,edge-a",
         "MODULE": "mine",
@@ -77,13 +77,15 @@ def test_every_option_changes_the_scenario(name):
             "late_policy": "drop",
         }.get(name, "standard"),
     }[OPTIONS[name].value]
-    base = load_scenario("t02", monitor={"enabled": False})
+    base = load_scenario("t02", monitor={"enabled": False}, dark_nodes="edge-b,edge-c")
     assert load_scenario(base, **{name: value}).to_table() != base.to_table()
 
 
 def test_a_file_as_people_save_it():
-    clean = 'duration = "20m"\n[order]\nlate_policy = "emit_correction"\n[[faults]]\nkind = "order_outage"\nat = "90s"\n'
-    typed = '\ufeffDuration = "20 Min"\r\n[Order]\r\nlatePolicy = "Emit-Correction"\r\n[[Faults]]\r\nKind = "Order Outage"\r\nAT = "00:01:30"\r\n'
+    clean = 'duration = "20m"\n[order]\nlate_policy = "emit_correction"\n'
+    clean += '[[faults]]\nkind = "order_outage"\nat = "90s"\n'
+    typed = '\ufeffDuration = "20 Min"\r\n[Order]\r\nlatePolicy = "Emit-Correction"\r\n'
+    typed += '[[Faults]]\r\nKind = "Order Outage"\r\nAT = "00:01:30"\r\n'
     assert (
         load_scenario(write("a/s.toml", clean)).to_table()
         == load_scenario(write("b/s.toml", typed)).to_table()
@@ -169,7 +171,7 @@ def test_the_derived_window_spans_holds_that_overlap():
         ('duration = "1m"\n[[faults]]\nkind = "order_outage"', "lies outside the 1m run"),
         ('duration = "5m"\n[[faults]]\nkind = "dark"', "dark fault at 10m for 4m lies outside"),
         ('[[faults]]\nkind = "dark"\nfor = "1ms"\nevery = "1ms"', "fault windows is over the limit"),
-        ("rate = 50000", "events is over the limit of 50,000,000"),
+        ("rate = 5000", "events is over the limit of 50,000,000"),
         (f"nodes = {[str(n) for n in range(1001)]}", "1 to 1,000 nodes"),
         ('nodes = "a,b,a"', "'a' is listed twice"),
         ('profile = "break-the-wires"', "did you mean 'break-the-wire'?"),

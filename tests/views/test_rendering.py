@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import pytest
@@ -18,7 +19,7 @@ def test_the_replay_chart_adds_up_to_the_evidence(stored):
     run = wb.open("passing", output_dir=stored)
     for chart in (run.charts.replay(), run.charts.replay("10m", "11m")):
         rows = chart.to_dict()["datasets"]["traffic"]
-        widths = [(b["at"] - a["at"]) / 1000 for a, b in zip(rows, rows[1:], strict=False)]
+        widths = [(b["at"] - a["at"]) / 1000 for a, b in pairwise(rows)]
         totals = {
             route: sum(row[route] * width for row, width in zip(rows, widths, strict=False))
             for route in ROUTES

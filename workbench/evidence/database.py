@@ -39,6 +39,10 @@ def connect(path: Path | None = None, options: str = "read_only") -> Connection:
             "temp_directory": str(Path(tempfile.gettempdir()) / f"workbench-{uuid.uuid4().hex}"),
         }
     )
-    target = f"{literal(path.absolute())} as evidence (type duckdb, {options})" if path else "':memory:' as evidence"
+    target = (
+        f"{literal(path.absolute())} as evidence (type duckdb, {options})"
+        if path
+        else "':memory:' as evidence"
+    )
     connection.execute(f"set enable_progress_bar = false; attach {target}; use evidence")
     return connection

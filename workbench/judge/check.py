@@ -31,7 +31,7 @@ class Check:
         statements = connection.extract_statements(self.text)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise duckdb.InvalidInputException("a check must be one SELECT statement")
-        rows = connection.sql(self.text)
+        rows = connection.sql(_without_semicolon(self.text))
         present = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
         if not present.keys() & {"problem", "doubt"}:
             raise duckdb.InvalidInputException(
@@ -106,6 +106,13 @@ class Check:
             what = header.get("degrades", "findings, each with its excuse")
             return "excused", f"{result.excused:,} {what}"
         return "held", ""
+
+
+def _without_semicolon(query: str) -> str:
+    """The query becomes a subquery, where a semicolon would be an error."""
+    data = query.encode()
+    ends = (offset for offset, _ in duckdb.tokenize(query) if data[offset : offset + 1] == b";")
+    return data[: next(ends, None)].decode() + "\n"
 
 
 def _more(count: int) -> str:

@@ -126,7 +126,9 @@ def _apply_node_faults(
 
     if nodes is None:
         if not any(fault.kind == kind for fault in faults):
-            changed({})  # As in the npm harness these flags then do nothing, but a bad value is still refused.
+            changed(
+                {}
+            )  # As in the npm harness these flags then do nothing, but a bad value is still refused.
         return [changed(fault.to_table()) if fault.kind == kind else fault for fault in faults]
     return [fault for fault in faults if fault.kind != kind] + [changed({"node": node}) for node in nodes]
 

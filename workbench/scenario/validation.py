@@ -110,6 +110,8 @@ def validate(kind: type[T], data: object, source: str, flags: Mapping[str, str] 
             problem = str(first["ctx"]["error"])
         elif first["type"] == "missing":
             problem = "this key is required"
+        elif first["type"] in ("tuple_type", "list_type"):
+            problem = f"must be a list, not {first['input']!r:.60}"
         elif first["type"] in ("model_type", "dict_type"):
             problem = f"expected a table of keys and values, not {first['input']!r:.60}"
         else:

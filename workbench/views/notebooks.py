@@ -148,7 +148,6 @@ def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> 
             language="python",
             kernel_manager_class=ThisInterpreter,
             progress_bar=sys.stderr.isatty(),
-            request_save_on_cell_execute=False,
         )
         while not wait([running], timeout=0.1).done:
             if len(interrupts.requests) > passed_on and (pid := _kernel_pid(managers)):

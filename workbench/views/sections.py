@@ -50,6 +50,10 @@ def moment(at_ms: float | None) -> Figure | None:
     return None if at_ms is None else Figure(format_duration(at_ms))
 
 
+def fault_label(fault: dict[str, Any]) -> str:
+    return " ".join(filter(None, [fault["kind"], fault["node_id"]]))
+
+
 def share(part: int, whole: int) -> str:
     percent = 100 * part / max(whole, 1)
     return "<0.1%" if 0 < percent < 0.1 else f"{percent:.1f}%" if percent < 10 else f"{percent:.0f}%"
@@ -98,7 +102,7 @@ class Sections:
         rows: list[tuple[Any, ...]] = []
         series: dict[str, list[dict[str, Any]]] = {}
         for fault in self._summary.faults:
-            series.setdefault(" ".join(filter(None, [fault["kind"], fault["node_id"]])), []).append(fault)
+            series.setdefault(fault_label(fault), []).append(fault)
         for name, windows in series.items():
             fine = [fault for fault in windows if fault["witnessed"] and fault["recovery_ms"] is not None]
             rest = fine[_WINDOWS_LISTED - 1 :] if len(fine) > _WINDOWS_LISTED else []

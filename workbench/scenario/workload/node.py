@@ -148,4 +148,5 @@ class Node:
         last_us = spaced_us + np.maximum.accumulate(np.maximum(ready_us - spaced_us, self._last_send_us))
         if len(last_us):
             self._last_send_us = int(last_us[-1])
-        return np.where(columns["keeps_order"], last_us, ready_us) // 1_000
+        send_ms: Array = np.where(columns["keeps_order"], last_us, ready_us) // 1_000
+        return send_ms

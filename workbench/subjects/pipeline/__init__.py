@@ -25,7 +25,7 @@ class PipelineSubject:
         self._scenario = scenario
         self._settings = stage_settings(scenario)
         own: Factories = {}
-        origins = {}
+        origins: dict[str, str] = {}
         module = scenario.monitor.module
         for option, name, given, shapes in (
             ("--pipeline", scenario.pipeline, pipeline, _STAGES),

@@ -11,10 +11,17 @@ from workbench.scenario.durations import format_duration
 from workbench.views.charts.figure import BLUE, FAINT, INK, Figure, figure, named
 from workbench.views.charts.traffic import BACKLOGS, ROUTES, traffic
 from workbench.views.document import BAD, GOOD, UNSURE
+from workbench.views.sections import fault_label
 
 _WIDTH = 740
 _ROUTE_COLOURS = dict(zip(ROUTES, ("#56b4e9", "#e69f00", "#b5629a", "#5d3a9b", GOOD), strict=True))
-_SPANS = {"fault": BAD, "recovery": GOOD, "not witnessed": UNSURE, "never recovered": FAINT}
+_SPANS = {
+    "fault": BAD,
+    "recovery": GOOD,
+    "not witnessed": UNSURE,
+    "never recovered": FAINT,
+    "none": "#dfe2e6",
+}
 _BACKGROUND_FAULTS = ("dark", "jitter")
 _MAX_LANES = 12
 _MAX_SPANS = 1_500
@@ -22,10 +29,10 @@ _CLOCK_FACE = "floor(time({0}) / 3600000) + ':' + utcFormat({0}, time({0}) % 100
 
 
 def _spans(run: Summary, end_ms: float) -> list[dict[str, Any]]:
-    names = {" ".join(filter(None, [fault["kind"], fault["node_id"]])) for fault in run.faults}
+    names = set(map(fault_label, run.faults))
     spans = []
     for fault in run.faults:
-        lane = " ".join(filter(None, [fault["kind"], len(names) <= _MAX_LANES and fault["node_id"]]))
+        lane = fault_label(fault) if len(names) <= _MAX_LANES else fault["kind"]
         ended_ms, recovery_ms = fault["observed_end_ms"], fault["recovery_ms"]
         if not fault["witnessed"]:
             parts = [("not witnessed", fault["requested_start_ms"], min(fault["requested_end_ms"], end_ms))]
@@ -93,7 +100,7 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         "select greatest(coalesce(max(at_us), 0) / 1000 + 1, 1000) from raw.sightings"
     ).fetchall()
     if summary.status == "completed":
-        end_ms = max(end_ms, summary.duration_ms)
+        end_ms = max(end_ms, summary.duration_ms or 0)
     spans = _spans(summary, end_ms)
     focus = _focus(spans, end_ms)
     if (start_ms, stop_ms) != (None, None):
@@ -101,6 +108,7 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         if focus[0] >= focus[1]:
             raise InputError(f"`start` must come before `end`, and before {format_duration(end_ms)}")
     rows = traffic(run, end_ms, focus)
+    spans = spans or [{"lane": "faults", "state": "none", "at": 0, "to": end_ms, "detail": "no fault began"}]
     opening: Any = alt.Undefined if focus == (0, end_ms) else {"x": list(focus)}
     brush: Any = {"fill": BLUE, "fillOpacity": 0.12, "stroke": BLUE}
     zoom = alt.selection_interval(name="zoom", encodings=["x"], value=opening, mark=brush)
@@ -136,12 +144,14 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         if backlogs
         else "Replay: traffic by route; nothing ever waited"
     )
-    subtitle = "Red shading is a fault, and green its recovery. Drag across the bottom panel to zoom; click it to see all."
+    subtitle = (
+        "Red is a fault, green its recovery. Drag across the bottom panel to zoom; click it to see all."
+    )
     return figure(title, subtitle, panels, {"traffic": rows, "spans": spans})
 
 
 def _overview(spans: list[dict[str, Any]], end_ms: float) -> Any:
-    lanes = list(dict.fromkeys(span["lane"] for span in spans)) or ["no faults"]
+    lanes = list(dict.fromkeys(span["lane"] for span in spans))
     states = [state for state in _SPANS if any(span["state"] == state for span in spans)]
     return (
         named("spans")

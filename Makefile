@@ -1,0 +1,39 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+
+.PHONY: report test lint lab benchmark browser
+
+# The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
+report: .venv/.installed
+	$(BIN)/workbench notebook qualify $(ARGS)
+
+test: .venv/.dev browser
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lab: .venv/.installed
+	$(BIN)/jupyter lab notebooks/qualify.ipynb
+
+benchmark: .venv/.dev
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+# The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
+browser: .venv/.dev
+	@if command -v chromium || command -v chromium-browser || command -v google-chrome; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
+	else $(BIN)/playwright install chromium; fi
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
