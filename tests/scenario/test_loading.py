@@ -177,6 +177,7 @@ def test_the_derived_window_spans_holds_that_overlap():
         ('profile = "break-the-wires"', "did you mean 'break-the-wire'?"),
         ("[profile.delays.steady]\nbaseMinMs = 500", "base_min_ms is above base_max_ms"),
         ("[dedupe]\npreset = 'standard'\nwindow = '1m'", "either a preset or a window"),
+        ("# nothing", "s.toml is empty"),
         ("duration = ", "not valid TOML"),
         ("x = " + "[" * 5000, "not valid TOML"),
         ("#" * 2**20 + "\n", "over the limit of 1 MiB"),

@@ -83,6 +83,8 @@ def sql(run: str, query: str, output_dir: Path, as_json: bool) -> None:
 
     try:
         cursor = wb.open(run, output_dir=output_dir).connection.execute(query)
+        if not cursor:
+            raise InputError("the query is empty; try `show tables`")
         columns = [column[0] for column in cursor.description or ()]
         rows = cursor.fetchall() if as_json else cursor.fetchmany(_ROWS_SHOWN + 1)
     except duckdb.Error as error:

@@ -28,11 +28,14 @@ class Differences(msgspec.Struct):
 
 def compare(a: StoredRun, b: StoredRun) -> Differences:
     first, second = a.summary, b.summary
+    setup = _differences(_setup(a), _setup(b))
+    if any(row.name == "profile.name" for row in setup):  # Then its numbers differ too, and would be noise.
+        setup = [row for row in setup if row.name == "profile.name" or not row.name.startswith("profile.")]
     return Differences(
         first,
         second,
         first.digest == second.digest,
-        _differences(_setup(a), _setup(b)),
+        setup,
         _differences(*({check.name: check.status for check in run.checks} for run in (first, second))),
         _differences(first.counts, second.counts),
         _differences(first.latency_ms, second.latency_ms),

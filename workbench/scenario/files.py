@@ -1,5 +1,6 @@
 """Reading the files that users write."""
 
+import io
 import json
 import tomllib
 from pathlib import Path
@@ -34,7 +35,7 @@ def _read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     try:
-        return _read_bytes(path).decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
 
@@ -42,9 +43,12 @@ def read_text(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
+    if not table:  # It would run with no faults, and pass.
+        raise InputError(f"{path} is empty")
+    return table
 
 
 def read_json(path: Path) -> dict[str, Any]:

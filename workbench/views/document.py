@@ -11,7 +11,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import RenderableType
 
 # Okabe-Ito hues, which stay apart for colour-blind readers. The word is always shown beside its colour.
 GOOD, CAUTION, BAD, UNSURE, MUTED = "#009e73", "#c98a00", "#d54b00", "#b5629a", "#8a8f98"
@@ -135,6 +135,11 @@ class Table:
             for index in range(len(self.columns))
         ]
 
+    def least_widths(self) -> list[int]:
+        """Prose may wrap. Names and ids may not, so that they can be copied."""
+        texts = ([_shown(cell) for cell in column] for column in zip(self.columns, *self.rows, strict=True))
+        return [max(min(len(text), 24) if " " in text else len(text) for text in column) for column in texts]
+
     def html(self) -> str:
         def line(tag: str, cells: Sequence[Any]) -> str:
             parts = []
@@ -157,10 +162,8 @@ class Table:
         import rich.table
 
         table = rich.table.Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
-        for index, (column, side) in enumerate(zip(self.columns, self._sides(), strict=True)):
-            # Prose wraps. Names and ids do not, so that they can be copied.
-            is_prose = any(" " in (text := _shown(row[index])) and len(text) > 24 for row in self.rows)
-            table.add_column(_text(column), justify=side, overflow="fold", no_wrap=not is_prose)
+        for column, side, width in zip(self.columns, self._sides(), self.least_widths(), strict=True):
+            table.add_column(_text(column), justify=side, overflow="fold", min_width=width)
         for row in self.rows:
             table.add_row(
                 *(_text(_shown(cell), cell.colour if isinstance(cell, Status) else "") for cell in row)
@@ -188,14 +191,15 @@ class Document:
         from rich.console import Console
 
         width = shutil.get_terminal_size().columns if file.isatty() else 200
-        self._print(Console(file=file, width=max(width, 80), force_jupyter=False))
-
-    def _print(self, console: Console) -> None:
+        console = Console(file=file, force_jupyter=False)
         with console.capture() as capture:
             for block in self.blocks:
+                is_table = isinstance(block, Table)
+                least = sum(least + 2 for least in block.least_widths()) if isinstance(block, Table) else 0
+                console.width = max(width, least)
                 for part in block.terminal():
-                    console.print(part, soft_wrap=not isinstance(block, Table))
-        console.file.write("".join(f"{line.rstrip()}\n" for line in capture.get().lstrip("\n").splitlines()))
+                    console.print(part, soft_wrap=not is_table)
+        file.write("".join(f"{line.rstrip()}\n" for line in capture.get().lstrip("\n").splitlines()))
 
     def __repr__(self) -> str:
         self.write(text := io.StringIO())

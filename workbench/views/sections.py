@@ -77,7 +77,8 @@ class Sections:
         clock = "the virtual clock" if run.time_scale is None else f"the wall clock at {run.time_scale:g}x"
         if run.stretch and run.stretch >= 1.02:
             clock += f", stretched to {run.stretch:.2f} times its planned length to keep the full load"
-        load = f"{run.counts['generated']:,} events over {format_duration(run.duration_ms or 0)}"
+        over = "over" if run.status == "completed" else "in part of a planned"
+        load = f"{run.counts['generated']:,} events {over} {format_duration(run.duration_ms or 0)}"
         blocks: list[Block] = [
             Banner(Status(run.verdict), run.scenario, run.reasons),
             Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, seed {run.seed}, on {clock}."),

@@ -63,7 +63,17 @@ class PipelineFault(Watcher):
             self.witness.recovered()
 
 
-class _StageOutage(PipelineFault):
+class _StageFault(PipelineFault):
+    """Recovered from once the monitor has no backlog."""
+
+    def has_recovered(self) -> bool:
+        return not self.parts.stages.has_backlog
+
+    def emptied(self) -> None:
+        self._check_recovery()
+
+
+class _StageOutage(_StageFault):
     async def switch(self, on: bool) -> None:
         self.parts.stages.set_outage(self._stage, on)
 
@@ -80,14 +90,8 @@ class _StageOutage(PipelineFault):
     def testify(self) -> None:
         self.witness.saw(self.touched, self.touched > 0, f"{self.touched:,} events arrived while it was down")
 
-    def has_recovered(self) -> bool:
-        return not self.parts.stages.has_backlog
 
-    def emptied(self) -> None:
-        self._check_recovery()
-
-
-class _FailingReplay(PipelineFault):
+class _FailingReplay(_StageFault):
     """Ends with its last failure, or with its window."""
 
     def blocks_replay(self) -> bool:
@@ -103,12 +107,6 @@ class _FailingReplay(PipelineFault):
 
     def testify(self) -> None:
         self.witness.saw(self.touched, self.touched > 0, f"{self.touched:,} replays were made to fail")
-
-    def has_recovered(self) -> bool:
-        return not self.parts.stages.has_backlog
-
-    def emptied(self) -> None:
-        self._check_recovery()
 
 
 class _Disconnection(PipelineFault):
