@@ -35,7 +35,7 @@ def test_the_commands_of_the_npm_harness(flags, verdict):
 
 
 def test_json_is_one_document_whatever_a_stage_prints():
-    noisy = write("noisy.py", "from workbench.reference import order\nprint('noise')")
+    noisy = write("noisy.py", "from workbench.reference import order\nimport os; os.write(1, b'noise')")
     done = cli(
         "run",
         "monitor-recovery-through-dedupe",

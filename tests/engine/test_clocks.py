@@ -166,3 +166,33 @@ def test_a_run_works_inside_a_running_loop():
         return small_run().verdict
 
     assert asyncio.run(cell()) == "pass"
+
+
+def test_a_monitor_that_spins_on_a_closed_stage_is_named():
+    give_up = threading.Event()
+
+    def monitor(context, to_dedupe, to_order):
+        def busy_retry(event):
+            while not give_up.is_set():
+                with contextlib.suppress(wb.StageUnavailable):
+                    return to_dedupe(event)
+            raise SystemExit
+
+        return stage(busy_retry)
+
+    try:
+        run = small_run("monitor-order-outage", pipeline={"monitor": monitor}, stall_after="300ms")
+    finally:
+        give_up.set()
+    assert run.reasons[0].startswith("busy_retry() at test_clocks.py")
+
+
+def test_timers_with_no_delay_cannot_hang_the_wall_clock():
+    def dedupe(context, emit):
+        def tick():
+            context.clock.call_later(0, tick)
+
+        context.clock.call_later(1_000, tick)
+        return reference.dedupe(context, emit)
+
+    assert "time cannot move" in small_run(pipeline={"dedupe": dedupe}, time_scale=600).reasons[0]

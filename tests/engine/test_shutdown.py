@@ -47,11 +47,15 @@ def test_the_first_failure_is_kept_apart_from_those_of_the_clean_up():
     assert "ZeroDivisionError" in (run.folder / "subject.log").read_text()
 
 
+class Unhashable(Exception):
+    __hash__ = None
+
+
 async def raising():
     raise KeyError("forgotten")
 
 
-@pytest.mark.parametrize("how", ["task", "timer", "exit", "send", "cancel"])
+@pytest.mark.parametrize("how", ["task", "timer", "exit", "send", "cancel", "unhashable"])
 def test_an_error_cannot_be_lost(how):
     class Faulty(reference.Transport):
         async def start(self):
@@ -59,6 +63,8 @@ def test_an_error_cannot_be_lost(how):
                 self.task = asyncio.create_task(raising())
             elif how == "timer":
                 self._context.clock.call_later(1_000, {}.pop, "forgotten")
+            elif how == "unhashable":
+                self._context.clock.call_later(1_000, (_ for _ in ()).throw, Unhashable())
             elif how == "exit":
                 raise SystemExit(0)
             elif how == "cancel":
@@ -67,7 +73,9 @@ def test_an_error_cannot_be_lost(how):
         async def send(self, event):
             await (raising() if how == "send" else super().send(event))
 
-    assert small_run(adapter=Faulty).verdict == "invalid_run"
+    run = small_run(adapter=Faulty)
+    assert (run.verdict, run.summary.shutdown.phases[-1].name) == ("invalid_run", "resources_closed")
+    assert run.summary.shutdown.first_failure["traceback"]
 
 
 def test_an_error_that_the_adapter_handles_is_no_failure():

@@ -192,7 +192,8 @@ def findings_by_hand(history):
         stays += [(name, at, releases.pop(0) if releases else None) for at in positions(name, Point.buffer)]
     held = [stay for stay in stays if stay[2] is not None or not history.drained]
     for name, at, released in stays:
-        if released is None or log[released][2] == BYPASS:
+        never_left = not any(position > at for position in positions(name, Point.release))
+        if never_left or (released is not None and log[released][2] == BYPASS):
             found["replay_through_dedupe"][name, "violation"] += 1
         level = sum(start <= at and (end is None or end > at) for _, start, end in held)
         if (name, at, released) in held and level > history.capacity:

@@ -403,3 +403,80 @@ def test_the_drop_policy_excuses_only_late_events():
     )
     assert culprits(run, "no_loss") == [VICTIM]
     assert run.checks["no_loss"].excused == run.counts["late"] > 0
+
+
+@pytest.mark.parametrize(("comes_back", "checks"), [(False, {"recovery"}), (True, set())])
+def test_a_node_that_fails_its_sends_has_to_come_back(comes_back, checks):
+    class Resetting(reference.Transport):
+        down = False
+
+        async def set_node_connectivity(self, node_id, connected):
+            self.down = not (connected and comes_back)
+
+        async def send(self, event):
+            if self.down and event.node_id == "n0":
+                raise ConnectionResetError
+            await super().send(event)
+
+    faults = [{"kind": "transport_outage", "at": "8m", "for": "1m"}]
+    run = small_run(adapter=Resetting, faults=faults, node_ids=[f"n{index}" for index in range(8)])
+    assert (fired(run), run.passed) == (checks, comes_back)
+
+
+def test_a_disconnect_that_only_loses_confirmations_is_not_witnessed():
+    class Unsure(reference.Transport):
+        down = False
+
+        async def set_node_connectivity(self, node_id, connected):
+            self.down = not connected
+
+        async def send(self, event):
+            self._context.clock.call_later(5, self._emit, event)
+            if self.down and event.node_id == "edge-a":
+                raise TimeoutError
+
+        async def stop(self):
+            await asyncio.sleep(1)
+
+    assert fired(small_run("monitor-transport-outage-burst", adapter=Unsure)) == {"faults_witnessed"}
+
+
+@pytest.mark.parametrize(("stops_at_ms", "checks"), [(200_000, {"recovery"}), (0, set())])
+def test_output_that_flowed_before_a_fault_has_to_resume(stops_at_ms, checks):
+    def order(context, emit):
+        kept = []
+
+        def gate(event):
+            (emit if context.clock.now_ms < stops_at_ms else kept.append)(event)
+
+        inner = reference.order(context, gate)
+        return stage(inner.push, lambda: inner.close() or [emit(event) for event in kept])
+
+    assert fired(small_run("monitor-order-outage", pipeline={"order": order})) == checks
+
+
+def test_a_flush_that_comes_after_close():
+    def order(context, emit):
+        inner = reference.order(context, emit)
+        return stage(inner.push, lambda: context.clock.call_later(60_000, inner.close))
+
+    run = failing(small_run(pipeline={"order": order}), {"drained"})
+    assert culprits(run, "drained") == column(
+        run, "select event_id from fates where delivered_ms > 66e4 order by 1"
+    )
+
+
+def test_a_buffer_may_merge_the_copies_of_an_event():
+    def monitor(context, to_dedupe, to_order):
+        kept, down = {}, set()
+
+        def health(name, up):
+            (down.discard if up else down.add)(name)
+            while kept and not down:
+                to_dedupe(kept.pop(next(iter(kept))))
+
+        return stage(lambda e: kept.update({e.id: e}) if down else to_dedupe(e), health=health, pending=[])
+
+    run = small_run("monitor-order-outage", pipeline={"monitor": monitor}, profile="monitor-order-outage")
+    assert run.verdict == "pass"
+    assert column(run, "select count(*) from holds") > [run.counts["buffered"]]

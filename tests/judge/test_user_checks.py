@@ -22,6 +22,7 @@ def test_a_check_of_ones_own_decides_the_verdict_and_travels_with_the_run():
     shutil.rmtree("mine")
     moved = wb.open(shutil.move(run.folder, "elsewhere"))
     assert moved.judge().reasons == run.reasons
+    assert wb.run("elsewhere/scenario.toml").reasons == run.reasons
 
 
 def test_a_check_that_examines_nothing_cannot_pass():
@@ -63,3 +64,15 @@ def test_judging_again_changes_the_stored_verdict_only_when_asked():
     run.judge("slow.sql", save=True)
     assert wb.open().verdict == wb.open().judge().verdict == "fail_contract"
     assert (run.folder / "evidence.duckdb").read_bytes() == evidence
+
+
+def test_an_empty_excuse_excuses_nothing():
+    assert (
+        small_run(check=write("a.sql", "select 'bad' as problem, ' ' as excuse")).verdict == "fail_contract"
+    )
+
+
+def test_a_check_that_never_ends_is_unknown(monkeypatch):
+    monkeypatch.setattr("workbench.judge.judging._USER_CHECK_LIMIT_S", 0.2)
+    endless = "select 'x' as problem from events a, events b, events c where hash(a.logical, b.logical, c.logical) = 0"
+    assert small_run(check=write("endless.sql", endless)).checks["endless"].status == "unknown"

@@ -136,3 +136,15 @@ def test_strict_options_raise_on_a_malformed_event(option, field):
         .reasons[0]
         .startswith("the order stage raised")
     )
+
+
+def test_a_replay_that_waits_for_dedupe_is_inside_the_derived_window_and_is_timed_from_its_return():
+    faults = [
+        {"kind": "order_outage", "at": "3m", "for": "1m"},
+        {"kind": "dedupe_outage", "at": "210s", "for": "9m"},
+    ]
+    for seed in range(1, 5):
+        run = wb.run(
+            faults=faults, duration="13m", steady_for="0s", seed=seed, contract={"recover_within": "3m"}
+        )
+        assert run.verdict == "pass"

@@ -76,6 +76,12 @@ SENDS = "class A:\n async def start(s): pass\n async def send(s, e): pass\n asyn
             "def ordr(context, emit): pass",
             "must define `monitor` or `dedupe` or `order`; it has 'ordr'",
         ),
+        ("pipeline", "from workbench.reference import dedupe\ndef oder(c, e): pass", "it has 'oder'"),
+        (
+            "adapter",
+            SENDS.replace("async def send", "def send") + "adapter = lambda c, e: A()",
+            "must be `async def`",
+        ),
         ("pipeline", "def order(emit): pass", "must be callable as order(context, emit)"),
         ("pipeline", "def order(context, emit): pass", "(NoneType) lacks push(), close()"),
         ("pipeline", "def order(:", "raised SyntaxError"),
@@ -105,3 +111,16 @@ def test_bad_code_is_refused_and_leaves_no_run(option, text, message):
 def test_preflight(options, message):
     with pytest.raises(wb.InputError, match=re.escape(message)):
         small_run(**options)
+
+
+@pytest.mark.parametrize(
+    "stages", ["from helper import dedupe", "def dedupe(c, e):\n import helper\n return helper.dedupe(c, e)"]
+)
+def test_each_file_gets_its_own_neighbours(stages):
+    write("good/helper.py", "from workbench.reference import dedupe")
+    write("bad/helper.py", (EXAMPLES / "high_water_dedupe.py").read_text())
+    for folder in ("good", "bad"):
+        write(f"{folder}/stages.py", stages)
+        write(f"{folder}/s.toml", 'duration = "10m"\npipeline = "stages.py"')
+    suite = wb.suite(write("suite.toml", 'scenarios = ["good/s.toml", "bad/s.toml"]'))
+    assert [run.verdict for run in suite] == ["pass", "fail_contract"]

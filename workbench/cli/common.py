@@ -84,8 +84,15 @@ def write_junit(path: Path | None, runs: Sequence[Summary], error: str | None = 
 @contextmanager
 def output_kept_clean() -> Iterator[None]:
     """What the code under test prints goes to standard error, leaving standard output to the result."""
-    with redirect_stdout(sys.stderr):
-        yield
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)  # For child processes and C libraries.
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def show(document: Document, as_json: bool) -> None:

@@ -38,16 +38,16 @@ class Rig:
         self.refusal: InputError | None = None
         self.halted = asyncio.Event()
         self.hurried = asyncio.Event()
-        self._failures: dict[object, None] = {}
+        self._failures: dict[object, BaseException | None] = {}
         self._failed_tasks: list[asyncio.Task[Any]] = []
         self.clock.loop.set_exception_handler(self._on_loop_error)
         self.clock.loop.set_task_factory(self._watched_task)
 
     def fail(self, kind: FailureKind, message: str, error: BaseException | None = None) -> None:
         """Record a failure. Safe from any thread."""
-        identity = error or message
+        identity = message if error is None else id(error)
         if identity not in self._failures and len(self._failures) < _MAX_FAILURES:
-            self._failures[identity] = None
+            self._failures[identity] = error  # Kept, so that its id is not used again.
             trace = "".join(traceback.format_exception(error)) if error else None
             self.recorder.note(
                 Failure(
@@ -84,9 +84,15 @@ class Rig:
             except (Exception, SystemExit) as error:
                 self.crash(culprit, error)
                 return False
+            except asyncio.CancelledError as error:
+                # If nobody cancelled this task, the error leaked from one that the work awaited.
+                if task.cancelling():
+                    raise
+                self.crash(culprit, error)
+                return False
             return True
 
-        task = asyncio.Task(guarded(), loop=self.clock.loop)
+        task: asyncio.Task[bool] = asyncio.Task(guarded(), loop=self.clock.loop)
         task.add_done_callback(lambda _: work.close())  # It may have been cancelled before its first turn.
         return task
 

@@ -26,6 +26,7 @@ from workbench.scenario.loading import scenario_text
 from workbench.scenario.model import Scenario
 
 _FLUSH_EVERY_S = 0.15
+_SIGHTINGS_A_SEND = 20
 _HURRY_AFTER_S = 3.0
 _GIVE_UP_AFTER_S = 8.0
 
@@ -98,7 +99,9 @@ class _Watch:
         return self._thread.is_alive() and not self._is_blocked() and not self._is_abandoned()
 
     def _is_blocked(self) -> bool:
-        rig, position = self._rig, self._rig.recorder.position
+        rig = self._rig
+        # Sightings show progress only up to what the sends can account for. Past that, a stage is spinning.
+        position = min(rig.recorder.position, _SIGHTINGS_A_SEND * rig.recorder.attempts)
         if self._answered.is_set() or position != self._position:
             self._answered.clear()
             self._silent_ticks, self._position = 0, position

@@ -10,6 +10,7 @@ from workbench.engine.clock import Clock, Timer
 
 # Further behind than this, the clock stretches and does not rush to catch up.
 _SLACK_S = 0.1
+_SPIN_LIMIT_TURNS = 50_000
 _TURN_S = 0.002
 # Real sockets and threads do not speed up with the scale.
 _LEAST_DEADLINE_S = 5.0
@@ -26,6 +27,7 @@ class WallClock(Clock):
         self._began_s = self._origin_s = self._turn_began_s = monotonic()
         self._shown_ms = 0.0
         self._firing = False
+        self._turns = 0
         self._alarm: asyncio.TimerHandle | None = None
 
     @property
@@ -56,6 +58,7 @@ class WallClock(Clock):
         self.loop.call_soon(self.loop.call_soon, self._resume)
 
     def skip_to(self, at_ms: float) -> bool:
+        self._turns = 0
         if not self._firing or at_ms > self._wall_ms() or monotonic() - self._turn_began_s > _TURN_S:
             return False
         if self._timers and self._timers[0][0] <= at_ms:
@@ -93,6 +96,13 @@ class WallClock(Clock):
         if self._firing or due_ms is None or due_ms > self._wall_ms():
             self._arm()
             return
+        self._turns = self._turns + 1 if due_ms <= self._shown_ms else 0
+        if self._turns > _SPIN_LIMIT_TURNS:
+            report = {
+                "exception": RuntimeError("timers with no delay keep setting more, so time cannot move")
+            }
+            self.loop.call_exception_handler(report)
+            self.take_due(due_ms)
         self._origin_s += max(0.0, (self._wall_ms() - due_ms) / self._ms_per_s - _SLACK_S)
         # Time stands still until the tasks that these timers wake have set their next ones.
         self._shown_ms = max(self._shown_ms, due_ms)

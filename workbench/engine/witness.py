@@ -33,6 +33,12 @@ class Witness:
         record.observed_end_ms, record.end_position = self._rig.clock.now_ms, self._rig.recorder.position
         self._rig.recorder.note(record)
 
+    def relapsed(self) -> None:
+        """What looked like a recovery was none."""
+        if self._record.recovery_ms is not None:
+            self._record.recovery_ms = None
+            self._rig.recorder.note(self._record)
+
     def recovered(self) -> None:
         record = self._record
         if record.recovery_ms is None and record.observed_end_ms is not None:

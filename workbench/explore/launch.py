@@ -58,7 +58,11 @@ def launch(
     with interrupts.from_signals():
         try:
             StoredRun(folder).keep_checks(plan.checks)
-            record_run(plan.scenario, plan.subject, folder, interrupts, show)
+            # The stored scenario names the run's own copies, so that it can be run again anywhere.
+            kept = (str(folder.resolve() / layout.USER_CHECKS),) if plan.checks else ()
+            record_run(
+                plan.scenario.model_copy(update={"checks": kept}), plan.subject, folder, interrupts, show
+            )
         except InputError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -68,7 +72,8 @@ def launch(
                 shutil.rmtree(folder, ignore_errors=True)
                 raise InputError(f"cannot write to {folder}: {error.strerror or error}") from None
         run = StoredRun(folder)
-        summary = run.judge()
+        earlier = len(interrupts.requests)
+        summary = run.judge(is_called_off=lambda: len(interrupts.requests) > earlier)
         if write_error:
             summary.reasons.insert(0, write_error)
         with suppress(OSError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -104,7 +104,9 @@ class StoredRun:
         found = "kind is not null" if checks[check].applies(connection) else "false"
         return checks[check].rows(connection).filter(found).order("at_ms, event_id, detail")
 
-    def judge(self, check: CheckPaths = (), *, save: bool = False) -> Summary:
+    def judge(
+        self, check: CheckPaths = (), *, save: bool = False, is_called_off: Callable[[], bool] = lambda: False
+    ) -> Summary:
         """Judge the evidence again, with today's checks, the run's own and any more that are given.
 
         Only with `save` do the result and the added checks become the run's own.
@@ -117,7 +119,7 @@ class StoredRun:
         vet(added)
         checks = list({check.name: check for check in (*self._kept_checks(), *added)}.values())
         with open_evidence(self.folder) as connection:
-            summary = judge(connection, self._shown_folder, checks)
+            summary = judge(connection, self._shown_folder, checks, is_called_off)
         if save:
             try:
                 self.keep_checks(added)

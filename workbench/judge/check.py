@@ -43,10 +43,16 @@ class Check:
         standard = ", ".join(
             f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items()
         )
-        return rows.project(standard).project(
-            """case when problem is null then if(doubt is null, null, 'doubt')
+        # An empty excuse must not excuse anything.
+        blank = ", ".join(f"nullif(trim({name}), '') as {name}" for name in ("excuse", "doubt"))
+        return (
+            rows.project(standard)
+            .project(f"event_id, at_ms, nullif(problem, '') as problem, {blank}")
+            .project(
+                """case when problem is null then if(doubt is null, null, 'doubt')
                     when excuse is null then 'violation' else 'excused' end as kind,
                event_id, at_ms, coalesce(problem || coalesce('; excused: ' || excuse, ''), doubt) as detail"""
+            )
         )
 
     def applies(self, connection: Connection) -> bool:

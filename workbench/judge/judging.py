@@ -1,9 +1,10 @@
 """Runs the checks over a run's evidence, and writes up the result."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from time import monotonic
 
 import duckdb
 
@@ -13,6 +14,7 @@ from workbench.judge.check import Check, built_in_checks
 from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
 from workbench.judge.verdict import decide
 
+_USER_CHECK_LIMIT_S = 120
 _EVENTS_A_PIECE = 600_000
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
@@ -66,7 +68,9 @@ def vet(user_checks: Sequence[Check]) -> None:
                 raise InputError(f"{check.path}: {error}") from None
 
 
-def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = ()) -> Summary:
+def judge(
+    connection: Connection, folder: Path, user_checks: Sequence[Check], is_called_off: Callable[[], bool]
+) -> Summary:
     [(events,)] = connection.execute("select count(*) from raw.events").fetchall()
     # Past this, DuckDB spills to disk. It is enough for our own checks; a user's get all the memory there is.
     connection.execute(f"set memory_limit = '{max(800, events * 130 >> 20)}MiB'")
@@ -76,7 +80,7 @@ def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = (
     sample_limit = int(settings.get("sample_limit", 20))
     checks = [check.run(connection, sample_limit) for check in built_in_checks()]
     connection.execute("reset memory_limit")
-    checks += [check.run(connection, sample_limit) for check in user_checks]
+    checks += [_run_within_limit(check, connection, sample_limit, is_called_off) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")
     cause = next((failure["message"] for failure in failures if failure["kind"] != "deadline"), None)
     verdict, reasons = decide(run["status"], cause, checks)
@@ -94,7 +98,7 @@ def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = (
         counts=dicts(connection, script(__package__, "counts.sql"))[0],
         latency_ms=dict(zip(("p50", "p99", "max"), percentiles or [None] * 3, strict=True)),
         checks=checks,
-        not_checked=_not_checked(run, checks),
+        not_checked=_not_checked(connection, checks),
         faults=dicts(
             connection, "select * exclude (start_position, end_position) from faults order by fault"
         ),
@@ -103,12 +107,28 @@ def judge(connection: Connection, folder: Path, user_checks: Sequence[Check] = (
     )
 
 
-def _not_checked(run: dict[str, Any], checks: list[CheckResult]) -> list[str]:
+def _run_within_limit(
+    check: Check, connection: Connection, sample_limit: int, is_called_off: Callable[[], bool]
+) -> CheckResult:
+    """A user's query may never end. One that is interrupted has failed, which makes it unknown."""
+    deadline_s, done = monotonic() + _USER_CHECK_LIMIT_S, threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            if is_called_off() or monotonic() > deadline_s:
+                connection.interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        return check.run(connection, sample_limit)
+    finally:
+        done.set()
+        watcher.join()
+
+
+def _not_checked(connection: Connection, checks: list[CheckResult]) -> list[str]:
     gaps = [
         f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")
     ]
-    if run["is_model"]:
-        gaps.append("your real system, wherever the reference model stood in for it")
-    if run["time_scale"] is None:
-        gaps.append("real time, sockets and threads: the run used the virtual clock")
-    return gaps
+    return gaps + [gap for (gap,) in connection.execute(script(__package__, "gaps.sql")).fetchall()]

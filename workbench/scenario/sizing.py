@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workbench.errors import InputError
 from workbench.scenario.durations import format_duration
-from workbench.scenario.faults import Dark, Jitter, OrderOutage, ReplayFailure, Window
+from workbench.scenario.faults import Dark, DedupeOutage, Jitter, OrderOutage, ReplayFailure, Window
 from workbench.scenario.model import Scenario
 from workbench.scenario.profile import longest_delay_ms
 from workbench.scenario.settings import OrderSettings, TransportSettings
@@ -97,6 +97,8 @@ def _hold(window: Window, scenario: Scenario, replay_rate: float) -> tuple[int, 
     retry_ms = scenario.monitor.retry_after_ms
     if isinstance(fault, ReplayFailure):
         hold_ms = length_ms + retry_ms if fault.failure_limit is None else 0
+    elif isinstance(fault, DedupeOutage) and any(isinstance(f, OrderOutage) for f in scenario.faults):
+        hold_ms = length_ms  # A backlog that is owed a replay cannot bypass, so it waits for dedupe too.
     elif not fault.holds_traffic:
         hold_ms = 0
     elif isinstance(fault, Dark) and scenario.rejoin:
@@ -106,7 +108,7 @@ def _hold(window: Window, scenario: Scenario, replay_rate: float) -> tuple[int, 
         hold_ms = length_ms + failures * retry_ms
     else:
         hold_ms = length_ms
-    if isinstance(fault, OrderOutage | ReplayFailure):
+    if isinstance(fault, OrderOutage | DedupeOutage | ReplayFailure):
         # Then the backlog has to be replayed, while the load goes on.
         hold_ms += int(hold_ms * min(1.0, scenario.peak_rate / replay_rate) * 2)
     return window.start_ms, window.start_ms + hold_ms

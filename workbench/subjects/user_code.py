@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from inspect import signature
+from inspect import isfunction, signature
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,9 +22,11 @@ Factories = dict[str, Callable[..., Any]]
 IN_MEMORY = "<object>"
 
 
-def load_factories(source: object, option: str, shapes: Mapping[str, Sequence[str]]) -> Factories:
+def load_factories(
+    source: object, option: str, shapes: Mapping[str, Sequence[str]], neighbours: "Neighbours"
+) -> Factories:
     """The factories that `source` defines, of those in `shapes`, which gives each one's parameters."""
-    holder = _import(source, option) if isinstance(source, str) else source
+    holder = _import(source, option, neighbours) if isinstance(source, str) else source
     label = f"{option} {source}" if isinstance(source, str) else option
     if callable(holder) and (name := getattr(holder, "__name__", "").lower()):
         holder = {next(iter(shapes)) if len(shapes) == 1 else name: holder}
@@ -32,21 +34,31 @@ def load_factories(source: object, option: str, shapes: Mapping[str, Sequence[st
     factories = {name: members[name] for name in shapes if name in members}
     # In a mapping every key is meant, so a stray one is a mistake that would leave the model in its place.
     strays = [name for name in members if name not in shapes] if members is holder else []
+    # In a module, only a factory whose name is all but right, with the right one missing.
+    for wanted in shapes.keys() - factories.keys():
+        functions = [
+            name for name, member in members.items() if isfunction(member) and _fits(member, shapes[wanted])
+        ]
+        strays += get_close_matches(wanted, functions, n=1, cutoff=0.85)
     if strays or not factories:
         near = [found for name in shapes for found in get_close_matches(name, strays or members, n=1)]
         hint = f"; it has {(near or strays)[0]!r}" if near or strays else ""
         raise InputError(f"{label} must define {' or '.join(f'`{name}`' for name in shapes)}{hint}")
     for name, factory in factories.items():
-        try:
-            signature(factory).bind(*shapes[name])
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{label}: `{name}` must be callable as {name}({', '.join(shapes[name])})"
-            ) from None
+        if not _fits(factory, shapes[name]):
+            raise InputError(f"{label}: `{name}` must be callable as {name}({', '.join(shapes[name])})")
     return factories
 
 
-def _import(name: str, option: str) -> ModuleType:
+def _fits(factory: Any, parameters: Sequence[str]) -> bool:
+    try:
+        signature(factory).bind(*parameters)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _import(name: str, option: str, neighbours: "Neighbours") -> ModuleType:
     if name == IN_MEMORY:
         raise InputError(
             f"this run's code was passed as a Python object; pass it again, or give {option} FILE"
@@ -54,8 +66,9 @@ def _import(name: str, option: str) -> ModuleType:
     if name.startswith("@") or name.endswith((".js", ".mjs", ".cjs", ".ts")):
         raise InputError(f"{option} takes a Python file or module, and {name} is JavaScript; leave it out")
     path = require_file(Path(name)) if is_path(name, ".py") else None
+    neighbours.folders.append(str(path.parent if path else Path.cwd()))
     try:
-        with _importable(path.parent if path else Path.cwd()):
+        with neighbours.importable():
             return _execute(path) if path else importlib.import_module(name)
     except (Exception, SystemExit) as error:
         if not path and isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
@@ -74,15 +87,34 @@ def _execute(path: Path) -> ModuleType:
     return module
 
 
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    """As when Python runs a script, its neighbours can be imported."""
-    sys.path.insert(0, entry := str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        # It stays, at the back, for imports that happen inside functions.
-        sys.path.remove(entry)
-        if entry not in sys.path:
-            sys.path.append(entry)
+class Neighbours:
+    """The modules beside a user's files. They can be imported while this is entered, and only then.
+
+    So two files can each have their own `helper`, and an edit to one counts in the next run.
+    """
+
+    def __init__(self) -> None:
+        self.folders: list[str] = []
+        self._modules: dict[str, ModuleType] = {}
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        folders, before = self.folders[:], set(sys.modules)
+        sys.path[:0] = folders
+        sys.modules.update({name: module for name, module in self._modules.items() if name not in before})
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            for folder in folders:
+                sys.path.remove(folder)
+            for name in set(sys.modules) - before:
+                if any(_is_found_in(folder, name) for folder in folders):
+                    self._modules[name] = sys.modules.pop(name)
+
+
+def _is_found_in(folder: str, module_name: str) -> bool:
+    top = module_name.partition(".")[0]
+    file = getattr(sys.modules[module_name], "__file__", None) or ""
+    is_there = Path(file).is_relative_to(Path(folder, top)) or Path(file) == Path(folder, f"{top}.py")
+    return is_there and top != "workbench"

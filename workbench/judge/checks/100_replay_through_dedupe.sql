@@ -8,8 +8,12 @@ select
     coalesce(released_ms, buffered_ms) as at_ms,
     case
         when release_route = 'dedupe_bypass_throttled' then 'its replay skipped dedupe'
-        when release_route is null and ended then 'it was never replayed'
+        when never_left and ended then 'it was never replayed'
     end as problem,
-    case when release_route is null and not ended then 'the run was cut off before its replay' end as doubt
-from holds, (select status = 'completed' as ended from run)
+    case when never_left and not ended then 'the run was cut off before its replay' end as doubt
+from (
+    -- A buffer may merge the copies of an event, so one release is enough for all that were there.
+    select *, coalesce(max(released_position) over (partition by event_key), -1) < buffered_position as never_left
+    from holds
+), (select status = 'completed' as ended from run)
 where route in ('order_buffer_only', 'full_outage_buffer')

@@ -1,15 +1,46 @@
--- claim: After each fault, the work that it held up moved on
+-- claim: After each fault, the work that it held up moved on, and output resumed
 -- examines: witnessed faults
 -- failure: faults were not recovered from in time
 -- applies: exists (from faults where witnessed)
 -- otherwise: no fault was witnessed
+with
+output as (
+    -- What close() flushes is no sign of life.
+    select min(position) as first_position, max(position) as last_position
+    from raw.sightings
+    where point = 'egress' and position < (select start_position from shutdown where phase = 'monitor_drained')
+),
+-- Output is overdue after a fault if two batches of events came that are two late windows younger than its end.
+overdue as (
+    select created_ms - 2 * setting('order.late_after_ms')::bigint as before_ms
+    from fates
+    where arrivals > 0
+    order by created_ms desc
+    limit 1 offset coalesce(2 * setting('order.batch_size')::bigint, 0)
+),
+timed as (
+    select
+        *,
+        fault_name(fault, kind, node_id) as name,
+        -- Nothing can recover while another fault blocks the same work, so the time counts from the last to end.
+        observed_end_ms + recovery_ms - (
+            select max(other.observed_end_ms)
+            from faults other
+            where other.node_id is not distinct from f.node_id and (other.kind <> 'jitter' or other.fault = f.fault)
+                and other.observed_end_ms <= f.observed_end_ms + f.recovery_ms
+        ) as took_ms
+    from faults f
+    where witnessed
+)
 select
     observed_end_ms as at_ms,
     case
-        when recovery_ms is null and ended then fault_name(fault, kind, node_id) || ' was never recovered from'
-        when recovery_ms > setting('contract.recover_within_ms')::double
-            then 'recovery from ' || fault_name(fault, kind, node_id) || ' took ' || round(recovery_ms) || ' ms'
+        when recovery_ms is null and ended then name || ' was never recovered from'
+        when took_ms > setting('contract.recover_within_ms')::double
+            then 'recovery from ' || name || ' took ' || round(took_ms)::bigint || ' ms'
+        when ended and first_position < start_position and last_position < end_position
+                and observed_end_ms < (from overdue)
+            then 'after ' || name || ', nothing left the pipeline until it was closed'
     end as problem,
     case when recovery_ms is null and not ended then 'the run was cut off before recovery' end as doubt
-from faults, (select status = 'completed' as ended from run)
-where witnessed
+from timed, output, (select status = 'completed' as ended from run)

@@ -1,8 +1,14 @@
 -- claim: Each shutdown phase finished its pending work
 -- examines: shutdown phases
--- failure: shutdown phases left work pending
+-- failure: pieces of work outlasted their shutdown phase
 select
+    null::text as event_id,
     end_ms as at_ms,
     case when unfinished > 0 then phase || ' ended with ' || unfinished || ' still pending' end as problem,
     case when end_ms is null then phase || ' never ended' end as doubt
 from shutdown
+union all
+-- A real process would have exited by now.
+select event_id, at_ms, 'it left after its stage had been closed', null
+from sightings
+where point = 'egress' and position >= (select start_position from shutdown where phase = 'evidence_finalizing')

@@ -9,7 +9,7 @@ from workbench.scenario.model import Scenario
 from workbench.scenario.sizing import stage_settings
 from workbench.subjects.pipeline.faults import INJECTIONS, STAGE_FAULTS
 from workbench.subjects.pipeline.session import PipelineSession
-from workbench.subjects.user_code import Factories, load_factories
+from workbench.subjects.user_code import Factories, Neighbours, load_factories
 
 _ADAPTER = {"adapter": ("context", "emit")}
 _MONITOR = {"monitor": ("context", "to_dedupe", "to_order")}
@@ -24,6 +24,7 @@ class PipelineSubject:
     def __init__(self, scenario: Scenario, pipeline: object = None, adapter: object = None) -> None:
         self._scenario = scenario
         self._settings = stage_settings(scenario)
+        self._neighbours = Neighbours()
         own: Factories = {}
         origins: dict[str, str] = {}
         module = scenario.monitor.module
@@ -33,7 +34,7 @@ class PipelineSubject:
             ("--adapter", scenario.adapter, adapter, _ADAPTER),
         ):
             if name:
-                found = load_factories(name if given is None else given, option, shapes)
+                found = load_factories(name if given is None else given, option, shapes, self._neighbours)
                 own |= found
                 origins |= dict.fromkeys(found, Path(name).name if given is None else "yours")
         needs_monitor = "monitor" in own or any(fault.kind in STAGE_FAULTS for fault in scenario.faults)
@@ -60,6 +61,7 @@ class PipelineSubject:
         order, dedupe, monitor = self._settings.order, self._settings.dedupe, self._settings.monitor
         terms: dict[str, object] = {
             "order.late_after_ms": order.late_after_ms,
+            "order.batch_size": order.batch_size,
             "order.late_policy": order.late_policy,
             "dedupe.window_ms": dedupe.window_ms,
             "dedupe.ledger_capacity": dedupe.ledger_capacity,

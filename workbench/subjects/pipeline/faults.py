@@ -39,6 +39,9 @@ class PipelineFault(Watcher):
     def has_recovered(self) -> bool:
         return True
 
+    def has_seen_enough(self) -> bool:
+        return True
+
     async def inject(self) -> None:
         await self.switch(True)
         self.is_on = True
@@ -59,8 +62,9 @@ class PipelineFault(Watcher):
 
     def _check_recovery(self) -> None:
         if not self.is_on and self in self.parts.watchers and self.has_recovered():
-            self.parts.watchers.remove(self)
             self.witness.recovered()
+            if self.has_seen_enough():
+                self.parts.watchers.remove(self)
 
 
 class _StageFault(PipelineFault):
@@ -114,26 +118,44 @@ class _Disconnection(PipelineFault):
 
     def __init__(self, parts: Parts, witness: Witness) -> None:
         super().__init__(parts, witness)
+        self._sent: set[str] = set()
         self._held: set[str] = set()
         self._leaked = 0
+        self._sent_since: set[str] = set()
+        self._is_back = self._is_failing = False
 
     async def switch(self, on: bool) -> None:
         await self.parts.link.set_connected(str(self.window.node_id), not on)
 
     def offered(self, event: Event, is_repeat: bool) -> None:
         # A repeat proves nothing, because its first copy may have been on the wire already.
-        if self.is_on and event.node_id == self.window.node_id and not is_repeat:
+        if event.node_id != self.window.node_id or is_repeat:
+            return
+        if self.is_on:
             self.touched += 1
+            self._sent.add(event.id)
             self._held.add(event.id)
+        elif not self._is_back and self.parts.link.is_connected(event.node_id):
+            self._sent_since.add(event.id)
 
     def arrived(self, event: Event) -> None:
-        if event.id in self._held:
-            self._leaked += self.is_on
-            self.failed(event)
-
-    def failed(self, event: Event) -> None:
+        if self.is_on:
+            self._leaked += event.id in self._sent
+        elif event.id in self._sent_since:
+            self._is_back, self._is_failing = True, False
         self._held.discard(event.id)
         self._check_recovery()
+
+    def failed(self, event: Event) -> None:
+        if event.id in self._sent_since and not self._is_back and self.parts.link.is_connected(event.node_id):
+            self._is_failing = True
+            self.witness.relapsed()
+        self._held.discard(event.id)
+        self._check_recovery()
+
+    def has_seen_enough(self) -> bool:
+        """A node that held nothing can still fail to come back, so the watch lasts until it delivers."""
+        return self._is_back
 
     def testify(self) -> None:
         silenced = self.parts.rig.workload.touched[self.window]
@@ -157,7 +179,8 @@ class _Disconnection(PipelineFault):
             clock.call_later(paced_ms, self._check_recovery)
 
     def has_recovered(self) -> bool:
-        return not self._held and self.parts.rig.clock.now_ms + 1e-3 >= self._caught_up_ms()
+        is_caught_up = self.parts.rig.clock.now_ms + 1e-3 >= self._caught_up_ms()
+        return not self._held and not self._is_failing and is_caught_up
 
     def _caught_up_ms(self) -> float:
         rig = self.parts.rig

@@ -54,6 +54,9 @@ class Link:
         if self._disconnections[node_id] == (0 if connected else 1):
             await self._adapter.set_node_connectivity(node_id, connected)
 
+    def is_connected(self, node_id: str) -> bool:
+        return not self._disconnections[node_id]
+
     def offer(self, event: Event, is_repeat: bool) -> None:
         attempt = self._attempt(event.id)
         for watcher in self._watchers:

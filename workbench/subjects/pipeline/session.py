@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from inspect import iscoroutinefunction, ismethod, unwrap
 from random import Random
 
 from workbench.engine.context import Context
@@ -33,6 +34,14 @@ class PipelineSession:
         self._stages.build(self._factories, self._context)
         adapter = self._link.build(self._factories["adapter"], self._context("adapter"))
         require_methods("adapter", adapter, ["start", "send", "stop"])
+        for name in ("start", "send", "stop", "set_node_connectivity"):
+            method = getattr(adapter, name, None)
+            if (
+                ismethod(method)
+                and not iscoroutinefunction(unwrap(method))
+                and not iscoroutinefunction(method)
+            ):
+                raise InputError(f"{name}() of `adapter` must be `async def`")
         for fault in self._rig.scenario.faults:
             if fault.kind in TRANSPORT_FAULTS and not hasattr(adapter, "set_node_connectivity"):
                 raise InputError(

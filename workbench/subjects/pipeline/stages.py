@@ -17,7 +17,10 @@ _DEDUPE, _ORDER = place(Point.dedupe), place(Point.order)
 _REPLAY, _BYPASS = Route.replay_through_dedupe, Route.dedupe_bypass_throttled
 
 
-def require_methods(part: str, made: object, names: list[str]) -> None:
+def require_methods(part: str, made: object, names: list[str], never_async: tuple[str, ...] = ()) -> None:
+    for name in never_async:
+        if iscoroutinefunction(getattr(made, name, None)):
+            raise InputError(f"{name}() of `{part}` is async, but stages are called synchronously")
     if missing := [f"{name}()" for name in names if not callable(getattr(made, name, None))]:
         raise InputError(
             f"the object that `{part}` returned ({type(made).__name__}) lacks {', '.join(missing)}"
@@ -43,6 +46,8 @@ class Stages:
         # The id of the event that the monitor is being given, until the monitor passes it on.
         self._in_hand: object = None
         self._kept: Counter[str] = Counter()
+        # A buffer may merge the copies of an event, so its backlog is the events of which none has left.
+        self._backlog: set[str] = set()
         self._replay_is_owed = False
         self._parked: list[Event] = []
 
@@ -54,9 +59,7 @@ class Stages:
         }
         for name in filter(factories.__contains__, outlets):
             stage = factories[name](context_for(name), *outlets[name])
-            require_methods(name, stage, ["push", "close"])
-            if iscoroutinefunction(stage.push):
-                raise InputError(f"push() of `{name}` is async, but stages are called synchronously")
+            require_methods(name, stage, ["push", "close"], never_async=("push", "health", "pending"))
             self._stages[name] = stage
             setattr(self, f"_push_{name}", stage.push)
         self.enter = self._into_monitor if "monitor" in factories else self._into_dedupe
@@ -72,18 +75,18 @@ class Stages:
             parked, self._parked = self._parked, []
             for event in parked:
                 self._from_dedupe(event)
-        if health := getattr(self._stages["monitor"], "health", None):
+        if callable(health := getattr(self._stages["monitor"], "health", None)):
             self._guarded("the monitor", health, stage, not on)
 
     @property
     def has_backlog(self) -> bool:
-        return bool(self._kept)
+        return bool(self._backlog)
 
     def pending(self, name: str) -> int:
         """A stage's own count decides only how long shutdown waits, and whether a loss is called stuck."""
-        if count := getattr(self._stages.get(name), "pending", None):
+        if callable(count := getattr(self._stages.get(name), "pending", None)):
             return int(self._guarded(f"pending() of the {name} stage", lambda: int(count())) or 0)
-        return self._kept.total() if name == "monitor" else 0
+        return len(self._backlog) if name == "monitor" else 0
 
     async def close(self, name: str) -> None:
         if name in self._stages and isawaitable(closing := self._stages[name].close()):
@@ -109,6 +112,7 @@ class Stages:
             self._in_hand = None
             self._see((event.id, self._clock.now_ms, place(Point.buffer, self._reason_to_keep())))
             self._kept[event.id] += 1
+            self._backlog.add(event.id)
 
     def _reason_to_keep(self) -> Route:
         if "order" in self._outages:
@@ -149,6 +153,8 @@ class Stages:
             del self._kept[event.id]
         if not self._kept:
             self._replay_is_owed = False
+        self._backlog.discard(event.id)
+        if not self._backlog:
             for watcher in self._watchers[:]:
                 watcher.emptied()
 

@@ -1,0 +1,15 @@
+-- What held only because the run never put it to the test.
+select 'the bypass throttle: the load never went above its rate'
+where exists (from bypasses) and not exists (from holds where route = 'dedupe_bypass_throttled')
+union all
+select 'whether the transport disconnects a dark node: it had nothing to send while it was dark'
+where exists (from faults where kind = 'dark' and witnessed) and not exists (
+    from raw.attempts
+    join (from faults join raw.nodes using (node_id) where kind = 'dark') f
+        on event_key % 1024 = node_index and at_us / 1000 between observed_start_ms and observed_end_ms
+)
+union all
+select 'your real system, wherever the reference model stood in for it' from run where is_model
+union all
+select 'real time, sockets and threads: the run used the virtual clock' from run where time_scale is null
+order by 1
