@@ -14,6 +14,7 @@ from workbench.views.run import Run, Runs, Suite
 
 if TYPE_CHECKING:
     from workbench.engine.interrupts import Interrupts
+    from workbench.engine.subject import Shared
     from workbench.explore.launch import Plan
     from workbench.scenario.loading import ScenarioSource
 
@@ -35,9 +36,11 @@ def run(
     run is refused. An interrupt ends the run in order, as `invalid_run`.
     """
     from workbench.engine.interrupts import Interrupts
+    from workbench.engine.subject import Shared
     from workbench.explore.launch import plan_run
 
-    return _launch(plan_run(scenario, options), output_dir, run_name, progress, Interrupts())
+    with Shared() as shared:
+        return _launch(plan_run(scenario, options), shared, output_dir, run_name, progress, Interrupts())
 
 
 def suite(
@@ -45,16 +48,23 @@ def suite(
     *,
     output_dir: PathLike = DEFAULT_OUTPUT_DIR,
     progress: bool = True,
+    all_faults: bool = False,
     **options: Any,
 ) -> Suite:
-    """Run `qualification`, `monitor`, or the scenarios that a file lists. The options apply to each."""
+    """Run `qualification`, `monitor`, the scenarios that a file lists, or a service against the standard faults.
+
+    The options apply to each run. `all_faults` adds every other kind of fault to a service's suite.
+    """
     from workbench.engine.interrupts import Interrupts
+    from workbench.engine.subject import Shared
     from workbench.explore.suites import plan_suite
 
-    plans, interrupts = plan_suite(name_or_file, options), Interrupts()
-    with interrupts.from_signals():
+    plans, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
+    with interrupts.from_signals(), Shared() as shared:
         done = [
-            _launch(plan, output_dir, None, progress, interrupts) for plan in plans if not interrupts.requests
+            _launch(plan, shared, output_dir, None, progress, interrupts)
+            for plan in plans
+            if not interrupts.requests
         ]
     return Suite(os.fspath(name_or_file), done, len(plans))
 
@@ -76,10 +86,10 @@ def compare(a: Run | PathLike, b: Run | PathLike, *, output_dir: PathLike = DEFA
 
 
 def _launch(
-    plan: Plan, output_dir: PathLike, name: str | None, progress: bool, interrupts: Interrupts
+    plan: Plan, shared: Shared, output_dir: PathLike, name: str | None, progress: bool, interrupts: Interrupts
 ) -> Run:
     from workbench.explore.launch import launch
     from workbench.views.progress import progress_bar
 
-    with progress_bar(plan.scenario.name, progress) as show:
+    with plan.subject.provisioned(shared), progress_bar(plan.scenario.name, progress) as show:
         return Run(*launch(plan, Path(output_dir), name, interrupts, show))

@@ -68,7 +68,7 @@ def test_every_option_changes_the_scenario(name):
         "N": "77",
         "TIME": "5s" if "spike" in name else "1s" if "delay" in name else "17m",
         "0..1": "0.5",
-        "A,B": "edge-b,edge-a",
+        "A,B": "edge-c,edge-b,edge-a",
         "MODULE": "mine",
         "FILE": write("given.json", "{}"),
         "NAME": {

@@ -42,13 +42,17 @@ def run(scenario: str | None, as_json: bool, junit: Path | None, output: Path | 
 
 @click.command()
 @click.argument("name_or_file")
+@click.option(
+    "--all", "all_faults", is_flag=True, help="For a service: every kind of fault, not only the standard."
+)
 @common_options
 @junit_option
 @scenario_options
 def suite(name_or_file: str, as_json: bool, junit: Path | None, **options: Any) -> int:
     """Run many scenarios and print one table.
 
-    NAME_OR_FILE is `qualification`, `monitor`, or a TOML file with a list of `scenarios`.
+    NAME_OR_FILE is `qualification`, `monitor`, a TOML file with a list of `scenarios`, or one with a
+    [service], which is run against the standard faults.
     """
     from workbench import api
     from workbench.judge.results import EXIT_STATUS
@@ -72,7 +76,7 @@ def notebook(
 ) -> int:
     """Execute a notebook, and export it as HTML.
 
-    NAME_OR_FILE is `qualify` or an .ipynb file.
+    NAME_OR_FILE is `qualify`, `service` or an .ipynb file.
     """
     from workbench.judge.results import EXIT_STATUS
     from workbench.views.document import Banner, Block, Document, Paragraph, Status

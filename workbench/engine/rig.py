@@ -40,6 +40,16 @@ class Rig:
         self.hurried = asyncio.Event()
         self._failures: dict[object, BaseException | None] = {}
         self._failed_tasks: list[asyncio.Task[Any]] = []
+        # The tasks of client libraries fail whenever a fault cuts them off, and that is no news.
+        self.clock.loop.set_exception_handler(lambda _loop, _context: None)
+
+    @property
+    def load_time_ms(self) -> float:
+        """The time, with all that came before the load counted as zero."""
+        return 0 if self.phase == "starting" else self.clock.now_ms
+
+    def host_user_code(self) -> None:
+        """From now on, an error in any timer or task makes the run invalid."""
         self.clock.loop.set_exception_handler(self._on_loop_error)
         self.clock.loop.set_task_factory(self._watched_task)
 

@@ -1,6 +1,7 @@
 """What the runner asks of a system under test."""
 
 from collections.abc import Callable, Collection, Coroutine, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -50,15 +51,33 @@ class Session(Protocol):
         """The phases between the end of ingress and the end of evidence."""
 
 
+class Shared(ExitStack):
+    """What the runs of a suite use in common. Each thing is made when it is first needed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._made: dict[object, Any] = {}
+
+    def get(self, key: object, make: Callable[[], AbstractContextManager[Any]]) -> Any:
+        if key not in self._made:
+            self._made[key] = self.enter_context(make())
+        return self._made[key]
+
+
 class Subject(Protocol):
     """A recipe for the system under test. Making one is its preflight."""
 
-    description: str
     is_model: bool
+
+    @property
+    def description(self) -> str: ...
 
     def why_unsupported(self, fault_kind: str) -> str | None: ...
 
     def terms(self) -> Mapping[str, object]:
         """The settings that checks hold this subject to."""
+
+    def provisioned(self, shared: Shared) -> AbstractContextManager[None]:
+        """Holds what a session needs from outside, such as a broker, and cleans up however the session ends."""
 
     def session(self, rig: Rig) -> Session: ...

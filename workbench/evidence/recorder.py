@@ -146,7 +146,8 @@ class Recorder:
     def _sighting_columns(self, flat: list[Any]) -> tuple[Columns, list[tuple[int, bytes]]]:
         """Also returns the contents that differ from what was sent, to show as counterexamples."""
         keys, places = self._keys.of(flat[0::3]), np.frombuffer(bytes(flat[2::3]), np.uint8)
-        egress = np.flatnonzero(places == _EGRESS)
+        # A subject whose output has a body of its own records egress with `see`, and gives no contents.
+        egress = np.flatnonzero(places == _EGRESS) if self._contents else np.empty(0, np.int64)
         contents = _take(self._contents, len(egress))
         fingerprints = np.zeros(len(keys), np.uint32)
         fingerprints[egress] = _fingerprints(contents, len(contents))

@@ -17,6 +17,12 @@ class Point(IntEnum):
     egress = 5  # It left the pipeline.
     rejected = 6  # The monitor offered it to a stage that was down.
     after_stop = 7  # The transport delivered it after stop() had returned.
+    ack = 8  # The service acknowledged it.
+    reject = 9  # The service rejected it.
+    publish = 10  # The service published its output.
+    confirm = 11  # The broker confirmed that output to the service.
+    dead_letter = 12  # It reached the dead-letter queue.
+    poisoned = 13  # The workbench sent it with a poison body.
 
 
 class Route(IntEnum):
@@ -25,6 +31,9 @@ class Route(IntEnum):
     order_buffer_only = 2
     full_outage_buffer = 3
     replay_through_dedupe = 4
+    redelivery = 5
+    resend = 6  # A publish that follows one whose confirm never came.
+    requeue = 7
 
 
 class Outcome(IntEnum):
@@ -136,6 +145,39 @@ class Callback(Record):
     node_id: str | None
     detail: str
     after_stop: bool
+
+
+class ConnectionRecord(Record):
+    """One connection of a service, as the proxy saw it."""
+
+    table = "connections"
+    identity = "connection"
+
+    connection: int
+    opened_ms: float
+    closed_ms: float | None
+    heartbeat_s: int | None
+    consumed: bool
+    auto_acks: int
+    publishes: int
+    publishes_without_confirms: int
+    transient_publishes: int
+
+
+class ReplicaRecord(Record):
+    """One process of a service. A restart is a new replica."""
+
+    table = "replicas"
+    identity = "replica"
+
+    replica: int
+    started_ms: float
+    sigterm_ms: float | None = None
+    ended_ms: float | None = None
+    exit_status: int | None = None
+    needed_sigkill: bool = False
+    killed_by_fault: bool = False
+    output_tail: str = ""
 
 
 FailureKind = Literal["interrupted", "crashed", "not_started", "deadline"]

@@ -34,3 +34,11 @@ create table shutdown (
 create table gauges (at_ms double, name text, value double);
 create table callbacks (at_ms double, kind text, node_id text, detail text, after_stop boolean);
 create table failures (number integer, kind text, at_ms double, phase text, message text, traceback text);
+create table connections (
+    connection integer, opened_ms double, closed_ms double, heartbeat_s integer, consumed boolean, auto_acks bigint,
+    publishes bigint, publishes_without_confirms bigint, transient_publishes bigint
+);
+create table replicas (
+    replica integer, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
+    needed_sigkill boolean, killed_by_fault boolean, output_tail text
+);

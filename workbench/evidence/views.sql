@@ -10,7 +10,7 @@ create macro id_of(key) as node_of(key) || '-' || lpad((key >> 10)::text, 12, '0
 
 create type fate as enum (
     'delivered', 'recovered', 'lost', 'stuck', 'dropped_late', 'unresolved', 'refused', 'not_offered',
-    'ghost', 'phantom'
+    'dead_lettered', 'ghost', 'phantom'
 );
 
 create view events as
@@ -111,11 +111,13 @@ seen as (
         count(*) filter (point = 'ingress')::integer as arrivals,
         count(*) filter (point = 'order')::integer as order_inputs,
         count(*) filter (point = 'egress')::integer as copies,
+        bool_or(point = 'dead_letter') as dead_lettered,
+        bool_or(point = 'poisoned') as poisoned,
         min(position) filter (point = 'order') as order_position,
         min(position) filter (point = 'egress') as egress_position,
         min(at_us) filter (point = 'egress') as delivered_us
     from raw.sightings
-    where point in ('ingress', 'order', 'egress') and event_key between low and high
+    where point in ('ingress', 'order', 'egress', 'dead_letter', 'poisoned') and event_key between low and high
     group by event_key
 )
 select
@@ -130,9 +132,11 @@ select
                 else 'recovered'::fate
             end
         when attempts is null then 'not_offered'::fate
+        when dead_lettered then 'dead_lettered'::fate
         when refused then 'refused'::fate
         when not confirmed then 'unresolved'::fate
         when late and setting('order.late_policy') = 'drop' then 'dropped_late'::fate
+        -- What the transport has handed over does not wait for the transport to stop.
         when if(arrivals > 0, drained_after('transport_stopped'), drained_after('running')) then 'lost'::fate
         else 'stuck'::fate
     end as fate,
@@ -146,6 +150,7 @@ select
     coalesce(copies, 0) as copies,
     coalesce(late, false) as late,
     coalesce(tied, false) as tied,
+    coalesce(poisoned, false) as poisoned,
     egress_position,
     event_key
 from (from raw.events where event_key between low and high)

@@ -8,9 +8,13 @@ passages as (
         count(*) filter (point = 'egress') as copies,
         count(*) filter (point = 'ingress') as arrivals,
         count(*) filter (point = 'order') as order_inputs,
+        count(*) filter (route = 'resend') as resends,
         count(*) filter (point = 'order' and route = 'dedupe_bypass_throttled') as bypasses,
         min(at_ms) filter (point = 'egress') as first_ms,
-        max(at_ms) filter (point = 'order') - min(at_ms) filter (point = 'order') as gap_ms
+        coalesce(
+            max(at_ms) filter (point = 'order') - min(at_ms) filter (point = 'order'),
+            max(at_ms) filter (point = 'egress') - first_ms
+        ) as gap_ms
     from sightings
     semi join repeated using (event_key)
     group by event_id
@@ -21,6 +25,11 @@ select
     first_ms,
     gap_ms,
     case
+        when setting('subject') = 'service' then case
+            when copies <= arrivals then 'its input was delivered again'
+            when copies <= arrivals + resends then 'it was resent after a confirm that never came'
+            else 'the service published it again, with no cause'
+        end
         when copies > order_inputs then 'the order stage emitted it again'
         when order_inputs > arrivals then 'the monitor or dedupe emitted it again'
         when bypasses > 0 then 'a copy bypassed dedupe'

@@ -10,7 +10,7 @@ from workbench.scenario.durations import format_duration
 from workbench.scenario.event import parse_key
 
 _SIGHTINGS = {
-    "ingress": "delivered by the transport",
+    "ingress": "delivered",
     "buffer": "kept by the monitor",
     "release": "released by the monitor",
     "dedupe": "entered dedupe",
@@ -18,6 +18,12 @@ _SIGHTINGS = {
     "egress": "left the pipeline",
     "rejected": "turned away by a stage that was unavailable",
     "after_stop": "delivered by the transport after stop() had returned",
+    "ack": "acknowledged by the service",
+    "reject": "rejected by the service",
+    "publish": "its output was published",
+    "confirm": "its output was confirmed to the service",
+    "dead_letter": "reached the dead-letter queue",
+    "poisoned": "given a poison body",
 }
 _ENTRY_TO_ORDER = "select late, tied, watermark_ms, position from order_inputs where event_key = ?"
 _LIFE = """

@@ -39,11 +39,21 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
         if not isinstance(options.get(name), str | Path | None)
     }
     scenario = load_scenario(source, **options | dict.fromkeys(objects, IN_MEMORY))
-    subject = PipelineSubject(scenario, **objects)
+    subject = _subject_of(scenario, objects)
     preflight(scenario, subject)
     checks = read_checks(map(Path, scenario.checks))
     vet(checks)
     return Plan(scenario, subject, checks)
+
+
+def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:
+    if scenario.service:
+        from workbench.subjects.service import ServiceSubject
+
+        return ServiceSubject(scenario, scenario.service)
+    if scenario.broker:
+        raise InputError("--broker needs a scenario with a [service]; `workbench init` writes one")
+    return PipelineSubject(scenario, **objects)
 
 
 def launch(

@@ -9,20 +9,51 @@ from pydantic import Field
 from workbench.errors import InputError
 from workbench.explore.launch import Plan, plan_run
 from workbench.scenario.catalogue import SUITES
+from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 from workbench.scenario.files import read_toml
 from workbench.scenario.loading import is_path
-from workbench.scenario.validation import Table, choose, validate
+from workbench.scenario.validation import Table, choose, fold, validate
 
 
 class _SuiteFile(Table):
     scenarios: Annotated[list[str], Field(min_length=1)]
 
 
-def plan_suite(source: str | os.PathLike[str], options: dict[str, Any]) -> list[Plan]:
-    """`source` is a built-in suite, or a file that lists scenarios. The options apply to each."""
+# Those with `after` strike when it is hardest for a service: just as it lets go of a message.
+_STANDARD_FAULTS: dict[str, dict[str, Any]] = {
+    "reset": {"after": "publish"},
+    "half_open": {},
+    "lose_confirms": {},
+    "broker_restart": {},
+    "memory_alarm": {},
+    "service_kill": {"after": "ack"},
+    "rolling_deploy": {},
+    "poison": {},
+}
+
+
+def _plan_service_suite(path: Path, options: dict[str, Any], all_faults: bool) -> list[Plan]:
+    given = {name: value for name, value in options.items() if value is not None}
+    kinds = [kind for kind, shape in FAULT_KINDS.items() if all_faults and issubclass(shape, ServiceFault)]
+    faults: dict[str, list[Any]] = {"no-fault": []} | {
+        kind: [{"kind": kind, **_STANDARD_FAULTS.get(kind, {})}] for kind in [*_STANDARD_FAULTS, *kinds]
+    }
+    return [
+        plan_run(path, {"duration": "10s", **given, "name": name, "faults": one})
+        for name, one in faults.items()
+    ]
+
+
+def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faults: bool) -> list[Plan]:
+    """`source` is a built-in suite, a file that lists scenarios, or a file with a service."""
     name = os.fspath(source)
-    if is_path(name, ".toml"):
-        listed = validate(_SuiteFile, read_toml(Path(name)), name).scenarios
+    table = read_toml(Path(name)) if is_path(name, ".toml") else None
+    if table and "service" in map(fold, table):
+        return _plan_service_suite(Path(name), options, all_faults)
+    if all_faults:
+        raise InputError("--all needs a file with a [service]")
+    if table:
+        listed = validate(_SuiteFile, table, name).scenarios
         members = [
             str(Path(name).parent / member) if is_path(member, ".toml") else member for member in listed
         ]

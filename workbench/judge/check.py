@@ -12,7 +12,9 @@ from workbench.evidence.database import Connection
 from workbench.judge.results import CheckResult, CheckStatus, Finding
 from workbench.scenario.files import read_text
 
-_HEADER = re.compile(r"^--\s*(claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M)
+_HEADER = re.compile(
+    r"^--\s*(subject|claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M
+)
 _COLUMNS = {"event_id": "text", "at_ms": "double", "problem": "text", "excuse": "text", "doubt": "text"}
 
 

@@ -78,7 +78,9 @@ def judge(
     [run] = dicts(connection, f"select {_RUN_FIELDS} from run")
     settings = dict(connection.execute("select name, value from settings order by name").fetchall())
     sample_limit = int(settings.get("sample_limit", 20))
-    checks = [check.run(connection, sample_limit) for check in built_in_checks()]
+    subject = settings.get("subject", "pipeline")
+    own_checks = (check for check in built_in_checks() if check.header.get("subject", subject) == subject)
+    checks = [check.run(connection, sample_limit) for check in own_checks]
     connection.execute("reset memory_limit")
     checks += [_run_within_limit(check, connection, sample_limit, is_called_off) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")
@@ -90,7 +92,7 @@ def judge(
     [(percentiles,)] = connection.execute(
         "select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates"
     ).fetchall()
-    return Summary(
+    summary = Summary(
         **run,
         run_dir=str(folder),
         verdict=verdict,
@@ -105,6 +107,13 @@ def judge(
         shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
         settings=settings,
     )
+    if not summary.passed and run["status"] == "completed":
+        summary.diagnoses = _texts(connection, script(__package__, "diagnoses.sql"))
+        tails = _texts(
+            connection, "select output_tail from replicas where output_tail <> '' order by replica"
+        )
+        summary.output_tail = "\n".join("\n".join(tails).splitlines()[-15:])
+    return summary
 
 
 def _run_within_limit(
@@ -131,4 +140,8 @@ def _not_checked(connection: Connection, checks: list[CheckResult]) -> list[str]
     gaps = [
         f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")
     ]
-    return gaps + [gap for (gap,) in connection.execute(script(__package__, "gaps.sql")).fetchall()]
+    return gaps + _texts(connection, script(__package__, "gaps.sql"))
+
+
+def _texts(connection: Connection, query: str) -> list[str]:
+    return [text for (text,) in connection.execute(query).fetchall()]

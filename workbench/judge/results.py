@@ -86,6 +86,9 @@ class Summary(msgspec.Struct, kw_only=True):
     faults: list[dict[str, Any]]
     shutdown: Shutdown
     settings: dict[str, str]
+    # For a service that did not pass: what the proxy saw, and the end of what the service printed.
+    diagnoses: list[str] = []
+    output_tail: str = ""
 
     @property
     def passed(self) -> bool:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from workbench.errors import InputError
 from workbench.scenario.profile import DelayTerm
-from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold
+from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold, one_of
 
 _MINUTE_MS = 60_000
 
@@ -121,9 +121,58 @@ class Jitter(NodeFault, _WholeRun):
         ]
 
 
+class ServiceFault(Fault):
+    """Done to a service. With `after`, it waits from `at` until the nth message takes that step."""
+
+    after: Annotated[str, one_of("step", ("deliver", "ack", "publish"))] | None = None
+    nth: Count = 1
+
+    def spans(self, duration_ms: int, steady_ms: int) -> list[tuple[int, int]]:
+        start_ms = duration_ms * 3 // 10 if self.at_ms is None else self.at_ms
+        return [(start_ms, start_ms + (self.for_ms or 1))]
+
+
+class Lasting(ServiceFault):
+    for_ms: Length = 3_000
+
+
+class Momentary(ServiceFault):
+    @model_validator(mode="after")
+    def _has_no_length(self) -> Self:
+        if self.for_ms:
+            raise InputError(f"{self.kind} happens at one moment, so it takes no `for`")
+        return self
+
+
+class Directed(Lasting):
+    direction: Annotated[str, one_of("direction", ("both", "to_broker", "to_service"))] = "both"
+
+
+class Latency(Directed):
+    delay_ms: Length = 500
+
+
+class Bandwidth(Directed):
+    bytes_per_second: Count = 4_000
+
+
+class Poison(Momentary):
+    body: str = "this is not JSON"
+
+
 FAULT_KINDS: dict[str, type[Fault]] = {
-    kind.model_fields["kind"].default: kind
-    for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
+    **{
+        kind.model_fields["kind"].default: kind
+        for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
+    },
+    **dict.fromkeys(("reset", "close_connections", "service_kill", "rolling_deploy", "redeliver"), Momentary),
+    **dict.fromkeys(("refuse", "half_open", "lose_confirms", "memory_alarm", "service_freeze"), Lasting),
+    # With `for`, the broker stays down at least that long.
+    **dict.fromkeys(("broker_restart", "broker_kill"), ServiceFault),
+    "partition": Directed,
+    "latency": Latency,
+    "bandwidth": Bandwidth,
+    "poison": Poison,
 }
 
 

@@ -14,6 +14,7 @@ from workbench.scenario.files import read_toml
 from workbench.scenario.model import Scenario
 from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
+from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
@@ -31,6 +32,8 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
         if value is not None
     }
     table, flags = apply_options(table, given, label)
+    if table.get("service") is not None:
+        table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
     scenario = validate(Scenario, table, label, flags)
     return scenario.model_copy(update=_moved_paths(scenario, lambda path: str(Path(path).resolve())))
 
@@ -59,6 +62,8 @@ def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, An
         "pipeline": module(scenario.pipeline),
         "adapter": module(scenario.adapter),
         "monitor": scenario.monitor.model_copy(update={"module": module(scenario.monitor.module)}),
+        "service": scenario.service
+        and scenario.service.model_copy(update={"folder": move(scenario.service.folder)}),
         "checks": tuple(map(move, scenario.checks)),
     }
 
@@ -93,6 +98,9 @@ def _own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) ->
         table["monitor"] = {
             key: beside(v, ".py") if fold(key) == "module" else v for key, v in monitor.items()
         }
+    if isinstance(service := table.get("service"), Mapping):
+        own = next((value for key, value in service.items() if fold(key) == "folder"), ".")
+        table["service"] = merge(service, {"folder": beside(own, "")})
     if isinstance(checks := table.get("checks"), str | list):
         table["checks"] = [beside(path, "") for path in ([checks] if isinstance(checks, str) else checks)]
     if isinstance(profile := table.get("profile"), str) and is_path(profile, ".json"):

@@ -10,6 +10,7 @@ from workbench.scenario.durations import format_duration
 from workbench.scenario.faults import Dark, Fault, Faults, NodeFault, Window
 from workbench.scenario.limits import MAX_EVENTS, MAX_FAULT_WINDOWS, MAX_GAUGE_SAMPLES, MAX_NODES, MAX_RATE
 from workbench.scenario.profile import Profile, named_profile
+from workbench.scenario.service import Service
 from workbench.scenario.settings import (
     Contract,
     DedupeSettings,
@@ -44,6 +45,8 @@ class Scenario(Table):
     sample_limit: Annotated[Count, Field(le=10_000)] = 20
     pipeline: str | None = None
     adapter: str | None = None
+    broker: str | None = None
+    service: Service | None = None
     checks: tuple[str, ...] = ()
     faults: Faults = ()
     contract: Contract = Field(default_factory=Contract)

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
 from workbench.errors import InputError
 from workbench.scenario.files import read_json
-from workbench.scenario.validation import Count, Duration, Length, Positive, Table, choose, validate
+from workbench.scenario.validation import Count, Duration, Length, Positive, Table, one_of, validate
 
 LatePolicy = Literal["flag", "drop", "emit_correction", "fail"]
 
@@ -18,7 +18,7 @@ DEDUPE_PRESETS = {
     "high-latency": (480, 900),
     "cross-node-busy": (240, 480),
 }
-Preset = Annotated[str, BeforeValidator(lambda name: choose("dedupe preset", name, DEDUPE_PRESETS))]
+Preset = Annotated[str, one_of("dedupe preset", DEDUPE_PRESETS)]
 
 
 class TransportSettings(Table):
@@ -67,9 +67,7 @@ class DedupeSettings(Table):
 
 class OrderSettings(Table):
     late_after_ms: Duration = 60_000
-    late_policy: Annotated[
-        LatePolicy, BeforeValidator(lambda name: choose("late policy", name, get_args(LatePolicy)))
-    ] = "flag"
+    late_policy: Annotated[LatePolicy, one_of("late policy", get_args(LatePolicy))] = "flag"
     batch_size: Count = 200
     strict: bool = False
     allow_unknown_order: bool = True
@@ -86,6 +84,9 @@ class Rejoin(Table):
 class Contract(Table):
     recover_within_ms: Length | None = None
     shutdown_within_ms: Length = 300_000
+    # These two are for services. A pipeline has dedupe, so a repeat that it was sent excuses nothing.
+    duplicates: Annotated[str, one_of("duplicates rule", ("after_faults", "never"))] = "after_faults"
+    max_deliveries: Count = 10
 
 
 class _HarnessDedupeFile(Table):

@@ -17,6 +17,8 @@ from pydantic import (
 from workbench.errors import InputError, unknown
 from workbench.scenario.durations import format_duration, parse_duration
 
+PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
 
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
@@ -54,6 +56,11 @@ def choose(what: str, name: object, valid: Iterable[str]) -> str:
     if fold(name) not in by_fold:
         raise unknown(what, name, by_fold.values())
     return by_fold[fold(name)]
+
+
+def one_of(what: str, valid: Iterable[str]) -> BeforeValidator:
+    """For a field that takes one of these names, however it is spelt."""
+    return BeforeValidator(lambda name: choose(what, name, valid))
 
 
 def respell(table: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:

@@ -8,7 +8,17 @@ from workbench.explore.compare import Difference, Differences
 from workbench.explore.explain import Life
 from workbench.judge.results import Summary, Verdict, to_json
 from workbench.scenario.durations import format_duration
-from workbench.views.document import Banner, Block, Document, Figure, Heading, Paragraph, Status, Table
+from workbench.views.document import (
+    Banner,
+    Block,
+    Bullets,
+    Document,
+    Figure,
+    Heading,
+    Paragraph,
+    Status,
+    Table,
+)
 from workbench.views.sections import moment
 
 _DUPLICATES_SHOWN = 50
@@ -42,6 +52,9 @@ def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: i
         Banner(Status(verdict), name, lines),
         Table(("scenario", "verdict", "events", "why"), rows),
     ]
+    for run in runs:
+        if run.diagnoses:
+            blocks += [Heading(f"{run.scenario}: what the proxy saw"), Bullets(run.diagnoses)]
     return Document(blocks, {"verdict": verdict, "runs": runs})
 
 

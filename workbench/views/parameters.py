@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.errors import InputError, unknown
+from workbench.scenario.validation import PASSWORD_IN_URL
 
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 _TYPES = {kind.__name__: kind for kind in (str, bool, int, float, dict, list)}
 
 
@@ -46,7 +46,7 @@ def convert(given: Mapping[str, str], declared: Mapping[str, type | None]) -> di
         name = spelling.replace("-", "_")
         if name not in declared:
             raise unknown("parameter", spelling, declared)
-        if _PASSWORD_IN_URL.search(text):
+        if PASSWORD_IN_URL.search(text):
             raise InputError(
                 f"-p {name} holds a password, which the notebook would keep; use the environment"
             )

@@ -109,6 +109,12 @@ class Suite(_Judged):
         cut_short: list[Verdict] = ["invalid_run"] if len(self.runs) < self.planned else []
         return worst([*(run.verdict for run in self.runs), *cut_short])
 
+    @property
+    def worst(self) -> Run:
+        """The first run with the worst verdict."""
+        verdict = worst(run.verdict for run in self.runs)
+        return next(run for run in self.runs if run.verdict == verdict)
+
     def document(self) -> Document:
         return listings.suite_table(self.name, self.verdict, self.summaries(), self.planned)
 

@@ -34,6 +34,7 @@ _FLOW = (
     ("delivered", "Ordered", "distinct events that left the pipeline", True),
     ("duplicated", "Ordered twice", "events that left more than once", False),
     ("dropped_late", "Dropped as late", "under the drop policy", False),
+    ("dead_lettered", "Dead-lettered", "in the dead-letter queue, with no output", False),
     ("unresolved", "Unresolved", "outcome unknown, and never seen", False),
     ("refused", "Refused", "every attempt was refused, and none was seen", False),
     ("not_offered", "Not offered", "the run ended before they were sent", False),
@@ -42,6 +43,13 @@ _FLOW = (
     ("stuck", "Stuck", "confirmed, and still pending when the run ended", False),
     ("lost", "Lost", "confirmed, and missing after the subject had drained", True),
 )
+# For a service: the steps that read differently, and None for those that it does not have.
+_SERVICE_FLOW = {
+    "copies_arrived": ("Delivered to the service", "redeliveries included"),
+    "copies_dropped_as_repeats": None,
+    "delivered": ("Done", "distinct events whose output reached the output queue"),
+    "duplicated": ("Done twice", "events with more than one output"),
+}
 _WINDOWS_LISTED = 3
 _EXCUSED_SHOWN = 3
 
@@ -88,6 +96,8 @@ class Sections:
             blocks.append(
                 Paragraph("Stages marked (model) are the workbench's reference model, not your system.")
             )
+        if run.diagnoses:
+            blocks += [Heading("What the proxy saw"), Bullets(run.diagnoses)]
         return Document(blocks)
 
     def checks(self) -> Document:
@@ -119,8 +129,11 @@ class Sections:
     def flow(self) -> Document:
         """Where every event went."""
         counts = self._summary.counts
+        wording = _SERVICE_FLOW if self._summary.settings.get("subject") == "service" else {}
         rows = [
-            (label, counts[key], meaning) for key, label, meaning, always in _FLOW if always or counts[key]
+            (words[0], counts[key], words[1])
+            for key, label, meaning, always in _FLOW
+            if (always or counts[key]) and (words := wording.get(key, (label, meaning)))
         ]
         return Document([Table(("step", "count", "meaning"), rows)])
 
@@ -176,6 +189,9 @@ class Sections:
 
     def _failures(self) -> Iterator[Block]:
         shutdown = self._summary.shutdown
+        if self._summary.output_tail:
+            yield Heading("The end of the service's output")
+            yield Code(self._summary.output_tail)
         if first := shutdown.first_failure:
             yield Heading(
                 f"First failure, at {format_duration(first['at_ms'])} in the phase {first['phase']}"

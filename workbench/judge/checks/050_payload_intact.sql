@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: Every event left with the payload, clock and links that it was sent with
 -- examines: copies at egress
 -- failure: copies left the pipeline changed

@@ -1,19 +1,25 @@
 -- claim: No event left the pipeline twice
 -- examines: copies at egress
 -- failure: extra copies left the pipeline
--- degrades: repeats got through a dedupe bypass
+-- degrades: repeats, each from a bypass, a redelivery or a resend
 with
 excused_bypasses as (select event_key, count(*) as bypasses from bypasses where in_outage group by event_key),
+resent as (select event_key, count(*) as resends from raw.sightings where route = 'resend' group by event_key),
 extra as (
     select
         event_id,
         at_us / 1000 as at_ms,
         row_number() over (partition by event_key order by position) - 1 as nth,
-        -- A bypass explains one extra copy, and only one that the transport delivered and ordering received.
-        least(coalesce(bypasses, 0), arrivals - 1, order_inputs - 1) as explained
+        case setting('contract.duplicates')
+            when 'after_faults' then arrivals - 1 + coalesce(resends, 0)
+            when 'never' then 0
+            -- A bypass explains one extra copy, and only one that the transport delivered and ordering received.
+            else least(coalesce(bypasses, 0), arrivals - 1, order_inputs - 1)
+        end as explained
     from fates
     join raw.sightings using (event_key)
     left join excused_bypasses using (event_key)
+    left join resent using (event_key)
     where copies > 1 and point = 'egress'
 )
 select event_id, delivered_ms as at_ms, null::text as problem, null::text as excuse
@@ -24,6 +30,8 @@ select
     event_id,
     at_ms,
     'copy ' || (nth + 1) || ' left the pipeline',
-    case when nth <= explained then 'it bypassed dedupe during a witnessed outage' end
+    case when nth <= explained then if(
+        setting('subject') = 'service', 'it was redelivered or resent', 'it bypassed dedupe during a witnessed outage'
+    ) end
 from extra
 where nth > 0

@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: Each node's events left in the order of their sequence
 -- examines: delivered events
 -- failure: events were overtaken by a later event of their own node

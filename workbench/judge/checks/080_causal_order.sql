@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: No event left before its parent or dependency
 -- examines: links between delivered events
 -- failure: events were overtaken by an event that depends on them

@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: The monitor routed by the health of the stages, and throttled its bypass
 -- examines: routing decisions
 -- failure: routing decisions did not fit the health of the stages

@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: Everything buffered during an order outage was replayed through dedupe
 -- examines: buffered events
 -- failure: buffered events were not replayed through dedupe

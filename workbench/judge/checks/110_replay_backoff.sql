@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: After a failed replay the monitor backed off, then succeeded
 -- examines: failed replays
 -- failure: failed replays were not followed by a back-off and a success

@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: The monitor's buffer stayed within its capacity
 -- examines: buffered events
 -- failure: events were buffered beyond the capacity

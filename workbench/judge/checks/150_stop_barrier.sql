@@ -1,3 +1,4 @@
+-- subject: pipeline
 -- claim: The transport made no callback after stop() returned
 -- examines: transport callbacks
 -- failure: transport callbacks came after stop() had returned

@@ -1,14 +1,15 @@
 -- claim: The whole load was offered, on time, and the transport took it
 -- examines: generated events
 with
--- Sends that fail while their node is cut off are the fault's doing.
+-- Sends that fail while their node or the broker is cut off are the fault's doing.
 outside_faults as (
     select count(*) as sends, count(*) filter (outcome <> 'confirmed') as unconfirmed
     from attempts a
     where (select count(*) from raw.attempts) > (select count(*) from raw.outcomes where outcome = 'confirmed')
     and not exists (
         from faults f
-        where f.kind in ('transport_outage', 'dark') and f.node_id = a.node_id
+        where (f.kind in ('transport_outage', 'dark') and f.node_id = a.node_id
+                or f.kind in ('broker_restart', 'broker_kill', 'close_connections'))
             and coalesce(a.settled_ms, a.at_ms) >= f.observed_start_ms
             and a.at_ms <= coalesce(f.observed_end_ms + coalesce(f.recovery_ms, 0), 'infinity'::double)
     )

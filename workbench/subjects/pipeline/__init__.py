@@ -1,10 +1,12 @@
 """The in-process subject: transport, optional monitor, dedupe and order, each the model's or the user's."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from workbench import reference
 from workbench.engine.rig import Rig
+from workbench.engine.subject import Shared
 from workbench.scenario.model import Scenario
 from workbench.scenario.sizing import stage_settings
 from workbench.subjects.pipeline.faults import INJECTIONS, STAGE_FAULTS
@@ -48,7 +50,7 @@ class PipelineSubject:
 
     def why_unsupported(self, fault_kind: str) -> str | None:
         if fault_kind not in INJECTIONS:
-            return "an in-process pipeline has nothing for it to act on"
+            return "it needs a [service] on a broker"
         if fault_kind in STAGE_FAULTS and not self._has_monitor:
             return "it needs the monitor, which the scenario turns off"
         if fault_kind == "replay_failure" and not any(
@@ -60,6 +62,7 @@ class PipelineSubject:
     def terms(self) -> Mapping[str, object]:
         order, dedupe, monitor = self._settings.order, self._settings.dedupe, self._settings.monitor
         terms: dict[str, object] = {
+            "subject": "pipeline",
             "order.late_after_ms": order.late_after_ms,
             "order.batch_size": order.batch_size,
             "order.late_policy": order.late_policy,
@@ -70,6 +73,9 @@ class PipelineSubject:
             for name in ("capacity", "bypass_rate", "replay_rate", "retry_after_ms"):
                 terms[f"monitor.{name}"] = getattr(monitor, name)
         return terms
+
+    def provisioned(self, shared: Shared) -> AbstractContextManager[None]:
+        return self._neighbours.importable()
 
     def session(self, rig: Rig) -> PipelineSession:
         return PipelineSession(rig, self._settings, self._factories)

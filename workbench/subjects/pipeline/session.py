@@ -31,6 +31,7 @@ class PipelineSession:
         self.offer = self._link.offer
 
     async def start(self) -> None:
+        self._rig.host_user_code()
         self._stages.build(self._factories, self._context)
         adapter = self._link.build(self._factories["adapter"], self._context("adapter"))
         require_methods("adapter", adapter, ["start", "send", "stop"])

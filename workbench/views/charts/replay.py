@@ -14,7 +14,7 @@ from workbench.views.document import BAD, GOOD, UNSURE
 from workbench.views.sections import fault_label
 
 _WIDTH = 740
-_ROUTE_COLOURS = dict(zip(ROUTES, ("#56b4e9", "#e69f00", "#b5629a", "#5d3a9b", GOOD), strict=True))
+_ROUTE_COLOURS = dict(zip(ROUTES, ("#56b4e9", "#e69f00", "#b5629a", "#5d3a9b", GOOD, "#e69f00"), strict=True))
 _SPANS = {
     "fault": BAD,
     "recovery": GOOD,

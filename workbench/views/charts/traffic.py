@@ -6,8 +6,8 @@ from typing import Any
 from workbench.evidence.records import Route
 from workbench.explore.stored_run import StoredRun
 
-ROUTES = [route.name for route in Route]
-BACKLOGS = ["buffered by the monitor", "sent, not yet delivered"]
+ROUTES = [route.name for route in Route if route not in (Route.resend, Route.requeue)]
+BACKLOGS = ["buffered by the monitor", "sent, not yet through"]
 _BUCKETS = 300
 _WIDTHS_MS = (
     *(1, 2, 5, 10, 20, 50, 100, 200, 500),
@@ -18,8 +18,10 @@ _WIDTHS_MS = (
 _COUNTS = """
     with
     first_arrivals as (
-        -- A transport may repeat, invent or refuse events, so its backlog is counted by event.
-        select event_key, min(at_us) as at_us from raw.sightings where point = 'ingress' group by event_key
+        -- Events may be repeated, invented or refused, so this backlog is counted by event. A service's ends at its output.
+        select event_key, min(at_us) as at_us from raw.sightings
+        where if(setting('subject') = 'service', point in ('egress', 'dead_letter'), point = 'ingress')
+        group by event_key
     ),
     sent as (
         select event_key, min(a.at_us) as sent_us,
@@ -33,7 +35,7 @@ _COUNTS = """
     ),
     changes as (
         select at_us, route::text as name, 1 as step from raw.sightings
-        where point = 'dedupe' or (point = 'order' and route <> 'normal')
+        where point = if(setting('subject') = 'service', 'ingress', 'dedupe') or (point = 'order' and route <> 'normal')
             or (point = 'buffer' and route in ('order_buffer_only', 'full_outage_buffer'))
         union all
         select at_us, $monitor, if(point = 'buffer', 1, -1) from raw.sightings where point in ('buffer', 'release')

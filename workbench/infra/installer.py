@@ -1,0 +1,62 @@
+"""Servers from conda-forge, installed into the user's cache."""
+
+import asyncio
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from workbench.errors import InputError
+
+_DONE = ".installed"
+
+
+def cache_folder() -> Path:
+    return Path(
+        os.environ.get("WORKBENCH_CACHE") or platformdirs.user_cache_dir("fault-workbench")
+    ).absolute()
+
+
+def installed(package: str) -> list[str]:
+    """The versions that are ready to use."""
+    markers = cache_folder().glob(f"{package}-*/{_DONE}")
+    return sorted(marker.parent.name.removeprefix(f"{package}-") for marker in markers)
+
+
+def install(package: str, version: str) -> Path:
+    """The folder that holds this package and all that it needs."""
+    prefix = cache_folder() / f"{package}-{version}"
+    if (prefix / _DONE).exists():
+        return prefix
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(prefix.parent / "install.lock"):
+            if not (prefix / _DONE).exists():
+                print(
+                    f"workbench: installing {package} {version} from conda-forge into {prefix}",
+                    file=sys.stderr,
+                )
+                shutil.rmtree(prefix, ignore_errors=True)
+                # On a thread, because the caller's may already run a loop, as Jupyter's does.
+                with ThreadPoolExecutor(1) as thread:
+                    thread.submit(asyncio.run, _install(f"{package} {version}.*", prefix)).result()
+                (prefix / _DONE).touch()
+    except Exception as error:  # rattler's errors share no base class.
+        raise InputError(f"cannot install {package} {version} from conda-forge: {error}") from None
+    return prefix
+
+
+async def _install(specification: str, prefix: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(
+        ["conda-forge"],
+        [specification],
+        gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)

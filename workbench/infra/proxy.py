@@ -1,0 +1,158 @@
+"""A proxy between a service and its broker, which follows AMQP and can spoil the network."""
+
+import asyncio
+import socket
+import struct
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Literal
+
+from workbench.infra.amqp import Conversation, NotAmqpError, Splitter
+from workbench.infra.rabbitmq import HOST
+
+Direction = Literal["to_broker", "to_service"]
+Spawn = Callable[[Coroutine[Any, Any, None]], object]
+
+_READ_BYTES = 65_536
+# With a bounded queue, a side that stops reading pushes back on the other, as it would with no proxy.
+_READS_AHEAD = 1_024
+
+
+class Condition:
+    """Something that is wrong with the network for a while."""
+
+    refuses_connections = False
+
+    async def pass_on(self, direction: Direction, frames: list[bytes], read_at: float) -> list[bytes]:
+        """The frames to forward, once it is time to. `read_at` is in the loop's time."""
+        return frames
+
+
+class Link:
+    """One connection of the service, and its twin to the broker."""
+
+    def __init__(
+        self, proxy: "Proxy", number: int, conversation: Conversation, service: asyncio.StreamWriter
+    ) -> None:
+        self._proxy = proxy
+        self.number = number
+        self.conversation = conversation
+        self._writers: dict[Direction, asyncio.StreamWriter] = {"to_service": service}
+        self.is_silenced = False
+        self.broker_has_left = False
+
+    def reset(self) -> None:
+        """Cut both sides at once with a TCP reset. What was not yet forwarded is gone."""
+        self.is_silenced = True
+        for writer in self._writers.values():
+            with suppress(OSError):
+                writer.get_extra_info("socket").setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )
+            writer.transport.abort()
+
+    async def serve(self, from_service: asyncio.StreamReader, broker_port: int) -> None:
+        try:
+            from_broker, self._writers["to_broker"] = await asyncio.open_connection(HOST, broker_port)
+            if not self._writers["to_service"].is_closing():
+                await asyncio.gather(
+                    self._carry(from_service, "to_broker"), self._carry(from_broker, "to_service")
+                )
+        except OSError:
+            pass  # The broker is down, which the reset tells the service.
+        finally:
+            self.broker_has_left = True
+            if "to_broker" in self._writers and not self.is_silenced:
+                for writer in self._writers.values():
+                    writer.close()
+            else:
+                self.reset()
+
+    async def _carry(self, reader: asyncio.StreamReader, direction: Direction) -> None:
+        queue: asyncio.Queue[tuple[float, list[bytes]] | None] = asyncio.Queue(_READS_AHEAD)
+
+        async def read() -> None:
+            splitter, loop = Splitter(), asyncio.get_running_loop()
+            with suppress(OSError, NotAmqpError):
+                while data := await reader.read(_READ_BYTES):
+                    await queue.put((loop.time(), splitter.feed(data)))
+            self.broker_has_left |= direction == "to_service"
+            await queue.put(None)
+
+        await asyncio.gather(read(), self._forward(queue, direction))
+
+    async def _forward(
+        self, queue: asyncio.Queue[tuple[float, list[bytes]] | None], direction: Direction
+    ) -> None:
+        writer = self._writers[direction]
+        follow = self.conversation.from_client if direction == "to_broker" else self.conversation.from_broker
+        while True:
+            item = await queue.get()
+            read_at, frames = item or (0.0, [])
+            # The end of the stream meets the conditions too: a partition holds a close like any bytes.
+            for condition in self._proxy.conditions[:]:
+                if not self.is_silenced:
+                    frames = await condition.pass_on(direction, frames, read_at)
+            if item is None:
+                break
+            if frames and not self.is_silenced and not writer.is_closing():
+                writer.write(b"".join(frames))
+                for frame in frames:
+                    follow(frame)
+                with suppress(OSError):
+                    await writer.drain()
+        if not self.is_silenced:
+            writer.close()
+
+
+class Proxy:
+    def __init__(
+        self,
+        broker_port: int,
+        converse: Callable[[], Conversation],
+        changed: Callable[[Link], None],
+        spawn: Spawn,
+    ) -> None:
+        """`changed` is called when a link opens, and again when it has closed."""
+        self._broker_port = broker_port
+        self._converse = converse
+        self._changed = changed
+        self._spawn = spawn
+        self._server: asyncio.Server | None = None
+        self._opened = 0
+        self.port = 0
+        self.links: list[Link] = []
+        self.conditions: list[Condition] = []
+        self.refused = 0
+
+    @property
+    def live_links(self) -> list[Link]:
+        return [link for link in self.links if not link.is_silenced and not link.broker_has_left]
+
+    async def start(self) -> None:
+        self._server = await asyncio.start_server(self._accept, HOST, 0)
+        self.port = self._server.sockets[0].getsockname()[1]
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        for link in self.links:
+            link.reset()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        link = Link(self, self._opened + 1, self._converse(), writer)
+        if any(condition.refuses_connections for condition in self.conditions):
+            self.refused += 1
+            link.reset()
+            return
+        self._opened += 1
+        self.links.append(link)
+        self._changed(link)
+        self._spawn(self._serve(link, reader))
+
+    async def _serve(self, link: Link, reader: asyncio.StreamReader) -> None:
+        try:
+            await link.serve(reader, self._broker_port)
+        finally:
+            self.links.remove(link)
+            self._changed(link)

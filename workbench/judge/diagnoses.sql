@@ -1,0 +1,77 @@
+-- What the proxy saw that may explain a run that did not pass. Each row states a fact, and guesses nothing.
+with
+steps as (
+    select
+        event_key,
+        min(position) filter (point = 'ack') as ack,
+        min(position) filter (point = 'publish') as publish,
+        min(position) filter (point = 'confirm') as confirm,
+        bool_or(point = 'poisoned') as poisoned
+    from raw.sightings
+    where point in ('ack', 'publish', 'confirm', 'poisoned')
+    group by event_key
+),
+early as (
+    select
+        count(*) filter (ack < coalesce(publish, ack + 1)) as before_publish,
+        count(*) filter (ack > publish and ack < coalesce(confirm, ack + 1)) as before_confirm
+    from steps
+    where not poisoned
+),
+habits as (
+    select
+        sum(auto_acks) as auto_acks,
+        sum(publishes) as publishes,
+        sum(publishes_without_confirms) as unconfirmed,
+        sum(transient_publishes) as transient,
+        max(heartbeat_s) as heartbeat_s
+    from connections
+),
+silence as (
+    -- The first fault that the service never came back from, and what it did next.
+    select
+        kind,
+        (select count(*) from connections where opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
+        (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming
+    from faults
+    where witnessed and recovery_ms is null and observed_end_ms is not null
+        and kind in ('reset', 'refuse', 'half_open', 'broker_restart', 'broker_kill', 'close_connections')
+    order by fault
+    limit 1
+),
+exits as (select count(*) as unasked from replicas where sigterm_ms is null and not killed_by_fault)
+select text
+from (
+    select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0
+    union all
+    select 1, 'after the ' || kind || ' fault, the service reconnected but never consumed again'
+    from silence where opened > 0 and consuming = 0
+    union all
+    select 2, if(
+        heartbeat_s = 0,
+        'heartbeats are off, so a silent link is never noticed',
+        'the heartbeat is ' || heartbeat_s || ' s, so a silent link goes unnoticed for twice that or more'
+    )
+    from habits, silence where kind = 'half_open' and opened = 0
+    union all
+    select 3, 'it consumes with automatic acknowledgement, so the broker forgets each message on sending it'
+    from habits where auto_acks > 0
+    union all
+    select 3, before_publish || ' messages were acknowledged before their output was published'
+    from early, habits where before_publish > 0 and auto_acks = 0
+    union all
+    select 3, before_confirm || ' messages were acknowledged before their output was confirmed'
+    from early, habits where before_confirm > 0 and unconfirmed < publishes
+    union all
+    select 4, unconfirmed || ' of ' || publishes || ' outputs were published without confirms'
+    from habits where unconfirmed > 0
+    union all
+    select 5, transient || ' of ' || publishes || ' outputs are transient, which only a quorum queue keeps over a restart'
+    from habits where transient > 0
+    union all
+    select 6, 'the service exited by itself ' || unasked || ' times, and was restarted' from exits where unasked > 0
+    union all
+    select 1, 'the poison message was acknowledged and dropped; rejecting it would have dead-lettered it'
+    from steps where poisoned and ack is not null and publish is null
+) as found(rank, text)
+order by rank, text

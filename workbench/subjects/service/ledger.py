@@ -1,0 +1,117 @@
+"""What has happened to each event so far: recorded as evidence, and kept to know when the run is over."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+
+from workbench.engine.rig import Rig
+from workbench.engine.witness import Witness
+from workbench.evidence.records import Point, Route, place
+
+CANARY = "workbench-canary"
+
+
+@dataclass
+class _Trigger:
+    step: str
+    left: int
+    fired: asyncio.Future[None]
+
+
+@dataclass
+class _Recovery:
+    """Work has resumed once an event that was delivered after the fault is done."""
+
+    witness: Witness
+    delivered: set[str] = field(default_factory=set)
+
+
+class Ledger:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self.missing: set[str] = set()
+        self.progress_ms = 0.0
+        self.canary_steps: set[str] = set()
+        self.faults_begun = 0
+        self._finished: set[str] = set()
+        self._publishes: Counter[str] = Counter()
+        self._outputs: Counter[str] = Counter()
+        self._awaiting_confirm: set[str] = set()
+        self._triggers: list[_Trigger] = []
+        self._recoveries: list[_Recovery] = []
+
+    def accepted(self, event_id: str) -> None:
+        """The broker has confirmed an input."""
+        if event_id not in self._finished:
+            self.missing.add(event_id)
+
+    def poisoned(self, event_id: str) -> None:
+        self._see(event_id, Point.poisoned)
+
+    def delivered(self, message_id: str, again: bool) -> None:
+        if self._see(message_id, Point.ingress, Route.redelivery if again else Route.normal, "deliver"):
+            for recovery in self._recoveries:
+                recovery.delivered.add(message_id)
+
+    def acknowledged(self, message_id: str) -> None:
+        self._see(message_id, Point.ack, step="ack")
+
+    def rejected(self, message_id: str, requeued: bool) -> None:
+        self._see(message_id, Point.reject, Route.requeue if requeued else Route.normal)
+
+    def published(self, message_id: str, wants_confirm: bool) -> None:
+        is_resend = self.faults_begun and message_id in self._awaiting_confirm
+        self._see(message_id, Point.publish, Route.resend if is_resend else Route.normal, "publish")
+        self._publishes[message_id] += 1
+        if wants_confirm:
+            self._awaiting_confirm.add(message_id)
+
+    def confirmed(self, message_id: str) -> None:
+        self._awaiting_confirm.discard(message_id)
+        self._see(message_id, Point.confirm)
+
+    def output(self, message_id: str, redelivered: bool) -> None:
+        # After a broker restart the workbench's own consumer gets copies again. They are not the service's.
+        if redelivered and self._outputs[message_id] >= max(1, self._publishes[message_id]):
+            return
+        self._outputs[message_id] += 1
+        if self._see(message_id, Point.egress, step="output"):
+            self._finish(message_id)
+
+    def dead_lettered(self, message_id: str, redelivered: bool) -> None:
+        if self._see(message_id, Point.dead_letter, step="dead letter"):
+            self._finish(message_id)
+
+    def trigger(self, step: str, nth: int) -> asyncio.Future[None]:
+        """Done at the nth time from now that a message takes this step."""
+        self._triggers.append(trigger := _Trigger(step, nth, self._rig.clock.loop.create_future()))
+        return trigger.fired
+
+    def watch_recovery(self, witness: Witness) -> None:
+        self._recoveries.append(_Recovery(witness))
+
+    def nothing_is_left(self) -> None:
+        """The queue is empty, so no fault is holding anything up."""
+        while self._recoveries:
+            self._recoveries.pop().witness.recovered()
+
+    def _finish(self, event_id: str) -> None:
+        if event_id not in self._finished:
+            self._finished.add(event_id)
+            self.missing.discard(event_id)
+            self.progress_ms = self._rig.clock.now_ms
+        for recovery in [recovery for recovery in self._recoveries if event_id in recovery.delivered]:
+            self._recoveries.remove(recovery)
+            recovery.witness.recovered()
+
+    def _see(self, event_id: str, point: Point, route: Route = Route.normal, step: str = "") -> bool:
+        """False for the canary, which is no part of the load."""
+        if event_id == CANARY:
+            self.canary_steps.add(step)
+            return False
+        self._rig.recorder.see((event_id, self._rig.clock.now_ms, place(point, route)))
+        for trigger in self._triggers:
+            trigger.left -= trigger.step == step
+            if not trigger.left and not trigger.fired.done():
+                trigger.fired.set_result(None)
+        return True
