@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import signal
+from pathlib import Path
 
 import aio_pika
-from aio_pika.exceptions import AMQPError, ChannelInvalidStateError
+from aio_pika.exceptions import AMQPError, ChannelInvalidStateError, DeliveryError
 
 BROKEN = (AMQPError, ChannelInvalidStateError, OSError, RuntimeError)
 
@@ -26,15 +27,17 @@ async def handle(message, channel):
     try:
         # lose_confirms: never wait for ever.
         await channel.default_exchange.publish(output, os.environ["WORKBENCH_OUTPUT_QUEUE"], timeout=5)
-    except TimeoutError:
+    except (TimeoutError, DeliveryError):  # unbind: it came back, so try again in a moment.
+        await asyncio.sleep(0.5)
         await message.nack(requeue=True)
     else:
         await message.ack()  # service_kill: only once the output is safe.
 
 
 async def consume(stopping):
+    url = Path(os.environ["WORKBENCH_AMQP_URL_FILE"]).read_text()  # rotate_credentials: read it each time.
     # half_open: with the default heartbeat, a silent link goes unnoticed for three minutes.
-    async with await aio_pika.connect(os.environ["WORKBENCH_AMQP_URL"], heartbeat=2, timeout=5) as connection:
+    async with await aio_pika.connect(url, heartbeat=2, timeout=5) as connection:
         channel = await connection.channel(on_return_raises=True)
         await channel.set_qos(prefetch_count=20)
         queue = await channel.get_queue(os.environ["WORKBENCH_INPUT_QUEUE"])
@@ -48,7 +51,10 @@ async def consume(stopping):
                 working.discard(task)
 
         tag = await queue.consume(on_message)
-        while not stopping.is_set() and not channel.is_closed:
+        consumers = (
+            await channel.get_underlay_channel()
+        ).consumers  # queue_delete: the broker can cancel ours.
+        while not stopping.is_set() and not channel.is_closed and tag in consumers:
             await asyncio.sleep(0.05)
         await queue.cancel(tag, timeout=5)  # rolling_deploy: take no more, and finish the rest.
         await asyncio.gather(*working, return_exceptions=True)

@@ -27,8 +27,8 @@ def init(folder: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def doctor(as_json: bool) -> None:
     """Say what is installed and what is missing."""
+    from workbench.infra.brokers.local import PACKAGE
     from workbench.infra.installer import cache_folder, installed
-    from workbench.infra.rabbitmq import PACKAGE
     from workbench.views.document import Document, Table
 
     cache = cache_folder()
@@ -42,8 +42,18 @@ def doctor(as_json: bool) -> None:
         "cache": f"{cache}, with {free / 2**30:.0f} GiB free",
         "RabbitMQ": ", ".join(installed(PACKAGE))
         or "missing; the first run of a service installs it in the cache",
+        "Docker": _docker(),
     }
     show(Document([Table(("what", "found"), list(found.items()))], found), as_json)
+
+
+def _docker() -> str:
+    import docker
+
+    try:
+        return str(docker.from_env(timeout=3).version()["Version"])
+    except (docker.errors.DockerException, OSError):
+        return "no engine answers; only --broker docker needs one"
 
 
 COMMANDS = [init, doctor]

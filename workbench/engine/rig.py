@@ -32,6 +32,7 @@ class Rig:
         self.windows = scenario.windows()
         self.workload = Workload(scenario, self.windows)
         self.phase = "starting"
+        self.secrets: list[str] = []
         # Why the run is ending early, if it is. A missed deadline does not end it early.
         self.ended_by: FailureKind | None = None
         # What starting the subject showed to be wrong with the input. There was no load, so there is no run.
@@ -55,10 +56,11 @@ class Rig:
 
     def fail(self, kind: FailureKind, message: str, error: BaseException | None = None) -> None:
         """Record a failure. Safe from any thread."""
+        message = self.without_secrets(message)
         identity = message if error is None else id(error)
         if identity not in self._failures and len(self._failures) < _MAX_FAILURES:
             self._failures[identity] = error  # Kept, so that its id is not used again.
-            trace = "".join(traceback.format_exception(error)) if error else None
+            trace = self.without_secrets("".join(traceback.format_exception(error))) if error else None
             self.recorder.note(
                 Failure(
                     number=len(self._failures),
@@ -79,6 +81,11 @@ class Rig:
             self.refusal = error
         kind: FailureKind = "not_started" if self.phase == "starting" else "crashed"
         self.fail(kind, f"{culprit} raised {describe(error)}", error)
+
+    def without_secrets(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "***")
+        return text
 
     def log(self, message: object) -> None:
         path = self.folder / layout.SUBJECT_LOG

@@ -21,7 +21,7 @@ class Runner:
         self._session = subject.session(rig)
         self._timeline = Timeline(rig, self._session)
         self._phases = Phases(rig, self._pending)
-        self._planned_sends = 0
+        self._unoffered = 0
         self._began_s = monotonic()
         self._steps = [Step("ingress_stopped"), *self._session.shutdown_steps()]
         scenario = rig.scenario
@@ -48,6 +48,7 @@ class Runner:
             "profile": scenario.profile.name,
             "nodes": len(scenario.nodes),
             "steady_ms": scenario.steady_ms,
+            "contract.real_time": scenario.contract.real_time,
             "contract.recover_within_ms": scenario.contract.recover_within_ms,
             **subject.terms(),
         }
@@ -110,15 +111,15 @@ class Runner:
             await first_of(faults, halt)
             pump.cancel()
             faults.cancel()
-            self._planned_sends = rig.recorder.attempts
+            self._unoffered = 0
             timeline.heal_all()
             await rig.until(lambda: not timeline.changes and not session.sends_in_flight())
 
         await self._phases.run(Step("running", run_to_the_end), None)
         await self._phases.run(
-            Step("ingress_stopping", finish_sending, lambda: len(session.sends_in_flight())),
+            Step("ingress_stopping", finish_sending, session.sends_in_flight),
             rig.scenario.max_tail_drain_ms + limit_ms,
-            lambda: [*timeline.changes, *session.sends_in_flight()],
+            asyncio.all_tasks,
         )
         for task in (pump, faults, halt):
             task.cancel()
@@ -128,18 +129,19 @@ class Runner:
         clock, skip_to, offer = rig.clock, rig.clock.skip_to, self._session.offer
         for chunk in rig.workload:
             rig.recorder.add_events(chunk)
-            self._planned_sends += len(chunk.sends)
+            self._unoffered = len(chunk.sends)
             for at_ms, event, is_repeat in zip(chunk.send_at_ms, chunk.sends, chunk.is_repeat, strict=True):
                 if not skip_to(at_ms):
                     await clock.sleep_until(at_ms)
                     if rig.ended_by:
                         return
+                self._unoffered -= 1
                 offer(event, is_repeat)
 
     def _pending(self) -> dict[str, int]:
         # While the load runs, the sends that are planned are mostly of events that do not exist yet.
         load_is_over = self._rig.clock.now_ms >= self._rig.scenario.duration_ms
-        delayed = {"delayed sends": self._planned_sends - self._rig.recorder.attempts} if load_is_over else {}
+        delayed = {"delayed sends": self._unoffered} if load_is_over else {}
         return delayed | self._session.pending()
 
     async def _sample_forever(self) -> None:

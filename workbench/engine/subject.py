@@ -1,6 +1,6 @@
 """What the runner asks of a system under test."""
 
-from collections.abc import Callable, Collection, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -39,8 +39,8 @@ class Session(Protocol):
     def offer(self, event: Event, is_repeat: bool) -> None:
         """Record an attempt and begin to send it, without waiting for the outcome."""
 
-    def sends_in_flight(self) -> Collection[Any]:
-        """The tasks of the sends that have no outcome yet."""
+    def sends_in_flight(self) -> int:
+        """The sends that have no outcome yet."""
 
     def injection(self, witness: Witness) -> Injection: ...
 

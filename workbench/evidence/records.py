@@ -23,6 +23,7 @@ class Point(IntEnum):
     confirm = 11  # The broker confirmed that output to the service.
     dead_letter = 12  # It reached the dead-letter queue.
     poisoned = 13  # The workbench sent it with a poison body.
+    destroyed = 14  # It was in a queue when a fault deleted that queue.
 
 
 class Route(IntEnum):
@@ -162,6 +163,10 @@ class ConnectionRecord(Record):
     publishes: int
     publishes_without_confirms: int
     transient_publishes: int
+    returned: int
+    largest_bytes: int
+    cancelled_by_broker: bool
+    broker_error: str | None
 
 
 class ReplicaRecord(Record):
@@ -171,6 +176,7 @@ class ReplicaRecord(Record):
     identity = "replica"
 
     replica: int
+    is_producer: bool
     started_ms: float
     sigterm_ms: float | None = None
     ended_ms: float | None = None

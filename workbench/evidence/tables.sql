@@ -36,9 +36,10 @@ create table callbacks (at_ms double, kind text, node_id text, detail text, afte
 create table failures (number integer, kind text, at_ms double, phase text, message text, traceback text);
 create table connections (
     connection integer, opened_ms double, closed_ms double, heartbeat_s integer, consumed boolean, auto_acks bigint,
-    publishes bigint, publishes_without_confirms bigint, transient_publishes bigint
+    publishes bigint, publishes_without_confirms bigint, transient_publishes bigint, returned bigint,
+    largest_bytes bigint, cancelled_by_broker boolean, broker_error text
 );
 create table replicas (
-    replica integer, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
+    replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
     needed_sigkill boolean, killed_by_fault boolean, output_tail text
 );

@@ -10,7 +10,7 @@ create macro id_of(key) as node_of(key) || '-' || lpad((key >> 10)::text, 12, '0
 
 create type fate as enum (
     'delivered', 'recovered', 'lost', 'stuck', 'dropped_late', 'unresolved', 'refused', 'not_offered',
-    'dead_lettered', 'ghost', 'phantom'
+    'dead_lettered', 'destroyed', 'ghost', 'phantom'
 );
 
 create view events as
@@ -112,12 +112,13 @@ seen as (
         count(*) filter (point = 'order')::integer as order_inputs,
         count(*) filter (point = 'egress')::integer as copies,
         bool_or(point = 'dead_letter') as dead_lettered,
+        bool_or(point = 'destroyed') as destroyed,
         bool_or(point = 'poisoned') as poisoned,
         min(position) filter (point = 'order') as order_position,
         min(position) filter (point = 'egress') as egress_position,
         min(at_us) filter (point = 'egress') as delivered_us
     from raw.sightings
-    where point in ('ingress', 'order', 'egress', 'dead_letter', 'poisoned') and event_key between low and high
+    where point in ('ingress', 'order', 'egress', 'dead_letter', 'destroyed', 'poisoned') and event_key between low and high
     group by event_key
 )
 select
@@ -133,6 +134,7 @@ select
             end
         when attempts is null then 'not_offered'::fate
         when dead_lettered then 'dead_lettered'::fate
+        when destroyed then 'destroyed'::fate
         when refused then 'refused'::fate
         when not confirmed then 'unresolved'::fate
         when late and setting('order.late_policy') = 'drop' then 'dropped_late'::fate

@@ -23,6 +23,7 @@ _SIGHTINGS = {
     "publish": "its output was published",
     "confirm": "its output was confirmed to the service",
     "dead_letter": "reached the dead-letter queue",
+    "destroyed": "was in the queue when a fault deleted it",
     "poisoned": "given a poison body",
 }
 _ENTRY_TO_ORDER = "select late, tied, watermark_ms, position from order_inputs where event_key = ?"

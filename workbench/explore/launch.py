@@ -1,5 +1,7 @@
 """From a scenario to a judged run's folder."""
 
+import re
+import secrets
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,11 +41,19 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
         if not isinstance(options.get(name), str | Path | None)
     }
     scenario = load_scenario(source, **options | dict.fromkeys(objects, IN_MEMORY))
+    scenario = _with_fresh_ids(scenario)
     subject = _subject_of(scenario, objects)
     preflight(scenario, subject)
     checks = read_checks(map(Path, scenario.checks))
     vet(checks)
     return Plan(scenario, subject, checks)
+
+
+def _with_fresh_ids(scenario: Scenario) -> Scenario:
+    """A real service may remember the ids of an earlier run, and would rightly skip them."""
+    if not scenario.service or not re.fullmatch(r"input(-[0-9a-f]{6})?", ",".join(scenario.nodes)):
+        return scenario
+    return scenario.model_copy(update={"nodes": (f"input-{secrets.token_hex(3)}",)})
 
 
 def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:

@@ -34,14 +34,22 @@ _STANDARD_FAULTS: dict[str, dict[str, Any]] = {
 
 def _plan_service_suite(path: Path, options: dict[str, Any], all_faults: bool) -> list[Plan]:
     given = {name: value for name, value in options.items() if value is not None}
+
+    def plan(name: str, *faults: dict[str, Any]) -> Plan:
+        return plan_run(path, {"duration": "10s", **given, "name": name, "faults": faults})
+
+    baseline = plan("no-fault")
+    service = baseline.scenario.service
+    assert service
     kinds = [kind for kind, shape in FAULT_KINDS.items() if all_faults and issubclass(shape, ServiceFault)]
-    faults: dict[str, list[Any]] = {"no-fault": []} | {
-        kind: [{"kind": kind, **_STANDARD_FAULTS.get(kind, {})}] for kind in [*_STANDARD_FAULTS, *kinds]
+    # Only a running service shows whether it has child processes, so that fault is never added unasked.
+    faults = {
+        kind: _STANDARD_FAULTS.get(kind, {}) for kind in [*_STANDARD_FAULTS, *kinds] if kind != "child_kill"
     }
-    return [
-        plan_run(path, {"duration": "10s", **given, "name": name, "faults": one})
-        for name, one in faults.items()
-    ]
+    if not service.producer and (service.output.file or service.output.sql):
+        faults["reset"] = {"after": "deliver"}
+    supported = {kind: keys for kind, keys in faults.items() if not baseline.subject.why_unsupported(kind)}
+    return [baseline, *(plan(kind, {"kind": kind, **keys}) for kind, keys in supported.items())]
 
 
 def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faults: bool) -> list[Plan]:

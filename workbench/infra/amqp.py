@@ -1,15 +1,18 @@
 """Following one AMQP 0-9-1 connection from the outside, frame by frame."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from itertools import takewhile
+from typing import Any, Protocol, TypeVar
 
 import pamqp.frame
 from pamqp import commands
+from pamqp.body import ContentBody
 from pamqp.exceptions import PAMQPException
 from pamqp.header import ContentHeader
 
-_METHOD, _HEADER = 1, 2
+_METHOD = 1
 _PREAMBLE_BYTES, _FRAME_OVERHEAD = 8, 8
 _MAX_FRAME_BYTES = 1 << 27
 _BASIC_ACK = b"\x00\x3c\x00\x50"
@@ -59,6 +62,10 @@ class Habits:
     publishes: int = 0
     publishes_without_confirms: int = 0
     transient_publishes: int = 0
+    returned: int = 0
+    largest_bytes: int = 0
+    cancelled_by_broker: bool = False
+    broker_error: str | None = None
 
 
 class Listener(Protocol):
@@ -70,9 +77,40 @@ class Listener(Protocol):
 
     def rejected(self, message_id: str, requeued: bool) -> None: ...
 
-    def published(self, message_id: str, wants_confirm: bool) -> None: ...
+    def published(self, message_id: str, wants_confirm: bool, is_input: bool) -> None: ...
 
     def confirmed(self, message_id: str) -> None: ...
+
+
+# A message's id, from its properties and its body, if it has one.
+Identify = Callable[[commands.Basic.Properties, bytes], str | None]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """How to tell a service's inputs from its outputs, and which event each stands for."""
+
+    input_queue: str
+    input_addresses: set[tuple[str, str]]
+    identify_input: Identify
+    identify_output: Identify
+
+
+@dataclass
+class _Content:
+    """A message that is arriving in pieces."""
+
+    method: Any
+    header: ContentHeader | None = None
+    body: bytearray = field(default_factory=bytearray)
+
+    def add(self, piece: ContentHeader | ContentBody) -> commands.Basic.Properties | None:
+        """The properties, once the message is whole."""
+        if isinstance(piece, ContentHeader):
+            self.header = piece
+        else:
+            self.body += piece.value
+        return self.header.properties if self.header and len(self.body) >= self.header.body_size else None
 
 
 @dataclass
@@ -81,31 +119,33 @@ class _Channel:
     unconfirmed: dict[int, str] = field(default_factory=dict)
     # The number of the last publish, once the channel is in confirm mode.
     last_publish: int | None = None
-    requested_no_ack: bool = False
-    no_ack_consumers: set[str] = field(default_factory=set)
-    # The method in each direction whose content header comes next.
-    delivery: Any = None
-    publish: Any = None
+    # The last Consume or Get, and the Consume behind each consumer's tag.
+    request: Any = None
+    consumers: dict[str | None, Any] = field(default_factory=dict)
+    delivery: _Content | None = None
+    publish: _Content | None = None
 
 
-def _settle(waiting: dict[int, str], tag: int, multiple: bool) -> list[str]:
-    tags = [known for known in waiting if known <= tag or not tag] if multiple else [tag]
+T = TypeVar("T")
+
+
+def settle(waiting: dict[int, T], tag: int, multiple: bool) -> list[T]:
+    """Take what an ack or a nack covers. Tags were added in rising order, and 0 stands for all."""
+    tags = list(takewhile(lambda known: known <= tag or not tag, waiting)) if multiple else [tag]
     return [waiting.pop(known) for known in tags if known in waiting]
 
 
 def _decode(frame: bytes) -> tuple[int, Any]:
     try:
-        return pamqp.frame.unmarshal(frame)[1:] if frame[0] in (_METHOD, _HEADER) else (0, None)
+        return pamqp.frame.unmarshal(frame)[1:]
     except (PAMQPException, ValueError):
         return 0, None  # The broker is the judge of what is valid.
 
 
 class Conversation:
-    """Follows deliveries from `input_queue`, and publishes to anywhere else."""
-
-    def __init__(self, listener: Listener, input_queue: str) -> None:
+    def __init__(self, listener: Listener, flow: Flow) -> None:
         self._listener = listener
-        self._input_queue = input_queue
+        self._flow = flow
         self._channels: dict[int, _Channel] = defaultdict(_Channel)
         self.habits = Habits()
 
@@ -118,19 +158,22 @@ class Conversation:
         channel = self._channels[number]
         match said:
             case commands.Basic.Publish():
-                channel.publish = said
-            case ContentHeader() if channel.publish:
-                self._publish(channel, said.properties)
+                channel.publish = _Content(said)
+            case ContentHeader() | ContentBody() if content := channel.publish:
+                self.habits.largest_bytes = max(self.habits.largest_bytes, getattr(said, "body_size", 0))
+                if properties := content.add(said):
+                    channel.publish = None
+                    self._published(channel, content, properties)
             case commands.Basic.Ack():
-                for message_id in _settle(channel.unacknowledged, said.delivery_tag, said.multiple):
+                for message_id in settle(channel.unacknowledged, said.delivery_tag, said.multiple):
                     self._listener.acknowledged(message_id)
             case commands.Basic.Nack() | commands.Basic.Reject():
                 multiple = getattr(said, "multiple", False)
-                for message_id in _settle(channel.unacknowledged, said.delivery_tag or 0, multiple):
+                for message_id in settle(channel.unacknowledged, said.delivery_tag or 0, multiple):
                     self._listener.rejected(message_id, said.requeue)
             case commands.Basic.Consume() | commands.Basic.Get():
-                channel.requested_no_ack = said.no_ack
-                self.habits.consumed |= said.queue == self._input_queue
+                channel.request = channel.consumers[getattr(said, "consumer_tag", None)] = said
+                self.habits.consumed |= said.queue == self._flow.input_queue
             case commands.Confirm.Select():
                 channel.last_publish = channel.last_publish or 0
             case commands.Connection.TuneOk():
@@ -143,39 +186,48 @@ class Conversation:
         channel = self._channels[number]
         match said:
             case commands.Basic.Deliver() | commands.Basic.GetOk():
-                channel.delivery = said
-            case ContentHeader() if channel.delivery:
-                self._deliver(channel, said.properties.message_id)
+                channel.delivery = _Content(said)
+            case ContentHeader() | ContentBody() if content := channel.delivery:
+                if properties := content.add(said):
+                    channel.delivery = None
+                    self._delivered(channel, content, properties)
             case commands.Basic.Ack():
-                for message_id in _settle(channel.unconfirmed, said.delivery_tag, said.multiple):
+                for message_id in settle(channel.unconfirmed, said.delivery_tag, said.multiple):
                     self._listener.confirmed(message_id)
             case commands.Basic.Nack():
-                _settle(channel.unconfirmed, said.delivery_tag, said.multiple)
-            case commands.Basic.ConsumeOk() if channel.requested_no_ack:
-                channel.no_ack_consumers.add(said.consumer_tag or "")
+                settle(channel.unconfirmed, said.delivery_tag, said.multiple)
+            case commands.Basic.ConsumeOk():
+                channel.consumers.setdefault(said.consumer_tag, channel.request)
+            case commands.Basic.Cancel():
+                self.habits.cancelled_by_broker = True
+            case commands.Basic.Return():
+                self.habits.returned += 1
+            case commands.Connection.Close() | commands.Channel.Close():
+                self.habits.broker_error = said.reply_text
 
-    def _deliver(self, channel: _Channel, message_id: str | None) -> None:
-        delivery, channel.delivery = channel.delivery, None
-        if not message_id or delivery.routing_key != self._input_queue:
+    def _delivered(self, channel: _Channel, content: _Content, properties: commands.Basic.Properties) -> None:
+        request = channel.consumers.get(getattr(content.method, "consumer_tag", None))
+        if not request or request.queue != self._flow.input_queue:
             return
-        self._listener.delivered(message_id, delivery.redelivered)
-        is_get = isinstance(delivery, commands.Basic.GetOk)
-        if channel.requested_no_ack if is_get else delivery.consumer_tag in channel.no_ack_consumers:
+        if not (message_id := self._flow.identify_input(properties, bytes(content.body))):
+            return
+        self._listener.delivered(message_id, content.method.redelivered)
+        if request.no_ack:
             self.habits.auto_acks += 1
             self._listener.acknowledged(message_id)
         else:
-            channel.unacknowledged[delivery.delivery_tag] = message_id
+            channel.unacknowledged[content.method.delivery_tag] = message_id
 
-    def _publish(self, channel: _Channel, properties: commands.Basic.Properties) -> None:
-        publish, channel.publish = channel.publish, None
+    def _published(self, channel: _Channel, content: _Content, properties: commands.Basic.Properties) -> None:
         if channel.last_publish is not None:
             channel.last_publish += 1
-        if not properties.message_id or publish.routing_key == self._input_queue:
+        is_input = (content.method.exchange, content.method.routing_key) in self._flow.input_addresses
+        identify = self._flow.identify_input if is_input else self._flow.identify_output
+        if not (message_id := identify(properties, bytes(content.body))):
             return
         self.habits.publishes += 1
         self.habits.transient_publishes += properties.delivery_mode != 2
-        if channel.last_publish is None:
-            self.habits.publishes_without_confirms += 1
-        else:
-            channel.unconfirmed[channel.last_publish] = properties.message_id
-        self._listener.published(properties.message_id, channel.last_publish is not None)
+        self.habits.publishes_without_confirms += channel.last_publish is None
+        self._listener.published(message_id, channel.last_publish is not None, is_input)
+        if channel.last_publish is not None and not is_input:
+            channel.unconfirmed[channel.last_publish] = message_id

@@ -3,14 +3,15 @@
 import asyncio
 import socket
 import struct
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Literal
 
 from workbench.infra.amqp import Conversation, NotAmqpError, Splitter
-from workbench.infra.rabbitmq import HOST
+from workbench.infra.brokers.base import LOOPBACK
 
 Direction = Literal["to_broker", "to_service"]
+Dial = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
 Spawn = Callable[[Coroutine[Any, Any, None]], object]
 
 _READ_BYTES = 65_536
@@ -23,7 +24,10 @@ class Condition:
 
     refuses_connections = False
 
-    async def pass_on(self, direction: Direction, frames: list[bytes], read_at: float) -> list[bytes]:
+    def covers(self, link: "Link", direction: Direction) -> bool:
+        return False
+
+    async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
         """The frames to forward, once it is time to. `read_at` is in the loop's time."""
         return frames
 
@@ -51,9 +55,9 @@ class Link:
                 )
             writer.transport.abort()
 
-    async def serve(self, from_service: asyncio.StreamReader, broker_port: int) -> None:
+    async def serve(self, from_service: asyncio.StreamReader, dial: Dial) -> None:
         try:
-            from_broker, self._writers["to_broker"] = await asyncio.open_connection(HOST, broker_port)
+            from_broker, self._writers["to_broker"] = await dial()
             if not self._writers["to_service"].is_closing():
                 await asyncio.gather(
                     self._carry(from_service, "to_broker"), self._carry(from_broker, "to_service")
@@ -91,8 +95,8 @@ class Link:
             read_at, frames = item or (0.0, [])
             # The end of the stream meets the conditions too: a partition holds a close like any bytes.
             for condition in self._proxy.conditions[:]:
-                if not self.is_silenced:
-                    frames = await condition.pass_on(direction, frames, read_at)
+                if not self.is_silenced and condition.covers(self, direction):
+                    frames = await condition.pass_on(frames, read_at)
             if item is None:
                 break
             if frames and not self.is_silenced and not writer.is_closing():
@@ -108,18 +112,18 @@ class Link:
 class Proxy:
     def __init__(
         self,
-        broker_port: int,
+        dial: Dial,
         converse: Callable[[], Conversation],
         changed: Callable[[Link], None],
         spawn: Spawn,
     ) -> None:
         """`changed` is called when a link opens, and again when it has closed."""
-        self._broker_port = broker_port
+        self._dial = dial
         self._converse = converse
         self._changed = changed
         self._spawn = spawn
         self._server: asyncio.Server | None = None
-        self._opened = 0
+        self.opened = 0
         self.port = 0
         self.links: list[Link] = []
         self.conditions: list[Condition] = []
@@ -130,7 +134,7 @@ class Proxy:
         return [link for link in self.links if not link.is_silenced and not link.broker_has_left]
 
     async def start(self) -> None:
-        self._server = await asyncio.start_server(self._accept, HOST, 0)
+        self._server = await asyncio.start_server(self._accept, LOOPBACK, 0)
         self.port = self._server.sockets[0].getsockname()[1]
 
     def close(self) -> None:
@@ -140,19 +144,19 @@ class Proxy:
             link.reset()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        link = Link(self, self._opened + 1, self._converse(), writer)
+        link = Link(self, self.opened + 1, self._converse(), writer)
         if any(condition.refuses_connections for condition in self.conditions):
             self.refused += 1
             link.reset()
             return
-        self._opened += 1
+        self.opened += 1
         self.links.append(link)
         self._changed(link)
         self._spawn(self._serve(link, reader))
 
     async def _serve(self, link: Link, reader: asyncio.StreamReader) -> None:
         try:
-            await link.serve(reader, self._broker_port)
+            await link.serve(reader, self._dial)
         finally:
             self.links.remove(link)
             self._changed(link)

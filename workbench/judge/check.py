@@ -111,8 +111,13 @@ class Check:
         if not result.examined:
             return "unknown", f"there were no {result.examines} to examine"
         if result.excused:
-            what = header.get("degrades", "findings, each with its excuse")
-            return "excused", f"{result.excused:,} {what}"
+            excuses = dict.fromkeys(
+                finding.detail.rpartition("; excused: ")[2] for finding in result.findings
+            )
+            return (
+                "excused",
+                f"{result.excused:,} {header.get('degrades', 'findings')} ({'; '.join(excuses)})",
+            )
         return "held", ""
 
 

@@ -16,6 +16,7 @@ select
     count(*) filter (fate = 'stuck') as stuck,
     count(*) filter (fate = 'dropped_late') as dropped_late,
     count(*) filter (fate = 'dead_lettered') as dead_lettered,
+    count(*) filter (fate = 'destroyed') as destroyed,
     count(*) filter (fate = 'unresolved') as unresolved,
     count(*) filter (fate = 'refused') as refused,
     count(*) filter (fate = 'not_offered') as not_offered,

@@ -16,7 +16,7 @@ early as (
         count(*) filter (ack < coalesce(publish, ack + 1)) as before_publish,
         count(*) filter (ack > publish and ack < coalesce(confirm, ack + 1)) as before_confirm
     from steps
-    where not poisoned
+    where not poisoned and setting('service.effect') = 'message'
 ),
 habits as (
     select
@@ -34,12 +34,13 @@ silence as (
         (select count(*) from connections where opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
         (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming
     from faults
-    where witnessed and recovery_ms is null and observed_end_ms is not null
-        and kind in ('reset', 'refuse', 'half_open', 'broker_restart', 'broker_kill', 'close_connections')
+    where witnessed and recovery_ms is null and observed_end_ms is not null and exists (from connections where consumed)
+        and kind in ('reset', 'refuse', 'half_open', 'broker_restart', 'broker_kill', 'close_connections',
+            'leader_kill', 'rotate_credentials')
     order by fault
     limit 1
 ),
-exits as (select count(*) as unasked from replicas where sigterm_ms is null and not killed_by_fault)
+exits as (select count(*) as unasked from replicas where sigterm_ms is null and not killed_by_fault and not is_producer)
 select text
 from (
     select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0
@@ -63,15 +64,25 @@ from (
     select 3, before_confirm || ' messages were acknowledged before their output was confirmed'
     from early, habits where before_confirm > 0 and unconfirmed < publishes
     union all
-    select 4, unconfirmed || ' of ' || publishes || ' outputs were published without confirms'
+    select 4, unconfirmed || ' of ' || publishes || ' messages were published without confirms'
     from habits where unconfirmed > 0
     union all
-    select 5, transient || ' of ' || publishes || ' outputs are transient, which only a quorum queue keeps over a restart'
+    select 5, transient || ' of ' || publishes || ' messages are transient, and a classic queue drops those when the broker restarts'
     from habits where transient > 0
+    union all
+    select 2, 'the broker cancelled the consumer, and the service did not consume again'
+    from connections where cancelled_by_broker and exists (from faults where kind = 'queue_delete' and recovery_ms is null)
+    union all
+    select 2, sum(returned) || ' messages came back from the broker as unroutable' from connections having sum(returned) > 0
+    union all
+    select 2, 'the broker closed ' || count(*) || ' connections or channels with: ' || broker_error
+    from connections where broker_error is not null and broker_error not like 'CONNECTION_FORCED%' group by broker_error
     union all
     select 6, 'the service exited by itself ' || unasked || ' times, and was restarted' from exits where unasked > 0
     union all
     select 1, 'the poison message was acknowledged and dropped; rejecting it would have dead-lettered it'
     from steps where poisoned and ack is not null and publish is null
 ) as found(rank, text)
-order by rank, text
+group by text
+order by min(rank), text
+limit 12

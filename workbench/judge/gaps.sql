@@ -9,7 +9,7 @@ where exists (from faults where kind = 'dark' and witnessed) and not exists (
         on event_key % 1024 = node_index and at_us / 1000 between observed_start_ms and observed_end_ms
 )
 union all
-select 'the order and the bodies of the service''s outputs' where setting('subject') = 'service'
+select 'the bodies of the service''s outputs' where setting('subject') = 'service'
 union all
 select 'your real system, wherever the reference model stood in for it' from run where is_model
 union all

@@ -41,3 +41,20 @@ end;
 
 create temp macro fault_name(fault, kind, node_id) as
 'fault ' || fault || ' (' || kind || coalesce(' on ' || node_id, '') || ')';
+
+-- The stretches of load before the first fault and after the time to recover from the last, if both are long enough.
+create temp view calm as
+select
+    from_ms,
+    count(*) filter (created_ms < until_ms) as sent_before,
+    count(*) filter (delivered_ms < until_ms) as done_before,
+    count(*) filter (created_ms >= from_ms) as sent_after,
+    count(*) filter (delivered_ms between from_ms and duration_ms) as done_after
+from fate_rows, (select duration_ms from run), (
+    select min(observed_start_ms) as until_ms, max(observed_end_ms) + setting('contract.recover_within_ms')::double as from_ms
+    from faults
+    where witnessed
+)
+where until_ms >= 3000 and duration_ms - from_ms >= 3000
+group by from_ms
+having least(sent_before, sent_after) >= 50;

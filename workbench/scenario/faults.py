@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from workbench.errors import InputError
 from workbench.scenario.profile import DelayTerm
+from workbench.scenario.service import MAX_MESSAGE_BYTES
 from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold, one_of
 
 _MINUTE_MS = 60_000
@@ -144,7 +145,23 @@ class Momentary(ServiceFault):
         return self
 
 
-class Directed(Lasting):
+class OnConnections(ServiceFault):
+    connections: Annotated[str, one_of("connections", ("all", "consuming", "publishing"))] = "all"
+
+
+class Reset(Momentary, OnConnections):
+    pass
+
+
+class OnTheNetwork(Lasting, OnConnections):
+    pass
+
+
+class Oversized(Momentary):
+    size: Annotated[Count, Field(le=1 << 28)] = MAX_MESSAGE_BYTES + 1
+
+
+class Directed(OnTheNetwork):
     direction: Annotated[str, one_of("direction", ("both", "to_broker", "to_service"))] = "both"
 
 
@@ -165,10 +182,14 @@ FAULT_KINDS: dict[str, type[Fault]] = {
         kind.model_fields["kind"].default: kind
         for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
     },
-    **dict.fromkeys(("reset", "close_connections", "service_kill", "rolling_deploy", "redeliver"), Momentary),
-    **dict.fromkeys(("refuse", "half_open", "lose_confirms", "memory_alarm", "service_freeze"), Lasting),
-    # With `for`, the broker stays down at least that long.
-    **dict.fromkeys(("broker_restart", "broker_kill"), ServiceFault),
+    **dict.fromkeys(("close_connections", "rotate_credentials", "redeliver"), Momentary),
+    **dict.fromkeys(("service_kill", "child_kill", "rolling_deploy"), Momentary),
+    **dict.fromkeys(("refuse", "half_open", "lose_confirms"), OnTheNetwork),
+    **dict.fromkeys(("memory_alarm", "queue_delete", "unbind", "service_freeze"), Lasting),
+    # With `for`, the node stays down at least that long.
+    **dict.fromkeys(("broker_restart", "broker_kill", "leader_kill"), ServiceFault),
+    "reset": Reset,
+    "oversized": Oversized,
     "partition": Directed,
     "latency": Latency,
     "bandwidth": Bandwidth,

@@ -93,6 +93,15 @@ class Scenario(Table):
     def _node_of(self, fault: Fault) -> str | None:
         return (fault.node or self.nodes[0]) if isinstance(fault, NodeFault) else None
 
+    @field_validator("broker")
+    @classmethod
+    def _broker_is_no_url(cls, broker: str | None) -> str | None:
+        if broker and "://" in broker:
+            raise InputError(
+                "put the URL in an environment variable and give env:NAME, so that no run keeps it"
+            )
+        return broker
+
     @field_validator("nodes")
     @classmethod
     def _nodes_are_usable(cls, nodes: tuple[str, ...]) -> tuple[str, ...]:

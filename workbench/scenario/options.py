@@ -22,7 +22,12 @@ _ROWS = (
     ("duration", "TIME", "duration", "Length of the load, such as 20m. [4h]"),
     ("pipeline", "MODULE", "pipeline", "Python file or module with your monitor, dedupe or order stage."),
     ("adapter", "MODULE", "adapter", "Python file or module with your transport."),
-    ("broker", "NAME", "broker", "For a service: `local`, or a version such as `local:3.13`. [local:4.2]"),
+    (
+        "broker",
+        "NAME",
+        "broker",
+        "For a service: local[:VERSION], cluster[:VERSION], docker[:IMAGE] or env:NAME. [local]",
+    ),
     ("check", "FILE", "", "A check of your own: a .sql file, or a folder of them. May be repeated."),
     ("time_scale", "N", "time_scale", "Use the wall clock, N times faster than life. [virtual clock]"),
     ("profile", "NAME", "", "Built-in workload profile. [balanced-default]"),

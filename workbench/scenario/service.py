@@ -2,14 +2,16 @@
 
 import re
 import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from workbench.errors import InputError
-from workbench.scenario.validation import PASSWORD_IN_URL, Count, Length, Table
+from workbench.scenario.validation import PASSWORD_IN_URL, Count, Length, Table, choose, one_of
 
 DEFAULT_RABBITMQ = "4.2"
+# The limit of RabbitMQ 4. The workbench sets it on older versions too.
+MAX_MESSAGE_BYTES = 16 << 20
 
 # What a scenario with a service starts from: an even load from one node, in real time.
 SERVICE_DEFAULTS: dict[str, Any] = {
@@ -28,12 +30,24 @@ SERVICE_PROFILE = {
 }
 
 
-def broker_version(broker: str | None) -> str:
-    if not (match := re.fullmatch(r"local(?::(\d+\.\d+(?:\.\d+)?))?", (broker or "local").lower())):
-        raise InputError(
-            f"the broker must be `local`, or a version of it such as `local:3.13`, not {broker!r}"
-        )
-    return match[1] or DEFAULT_RABBITMQ
+class BrokerChoice(NamedTuple):
+    kind: str
+    detail: str  # A version, an image, or the name of an environment variable.
+    nodes: int
+
+
+def choose_broker(broker: str | None, needs_a_cluster: bool) -> BrokerChoice:
+    kind, _, detail = (broker or "local").partition(":")
+    kind = choose("broker", kind, ("local", "cluster", "docker", "env"))
+    if kind == "docker":
+        return BrokerChoice(kind, detail or f"rabbitmq:{DEFAULT_RABBITMQ}-management", 1)
+    if kind == "env":
+        if not re.fullmatch(r"\w+", detail):
+            raise InputError("give the broker as env:NAME, where the variable NAME holds its URL")
+        return BrokerChoice(kind, detail, 1)
+    if not re.fullmatch(r"(\d+\.\d+(\.\d+)?)?", detail):
+        raise InputError(f"the broker's version must look like 3.13, not {detail!r}")
+    return BrokerChoice("local", detail or DEFAULT_RABBITMQ, 3 if needs_a_cluster or kind == "cluster" else 1)
 
 
 def _no_password(command: tuple[str, ...]) -> tuple[str, ...]:
@@ -60,15 +74,84 @@ class Variables(Table):
     output_queue: VariableName = None
 
 
+Name = Annotated[str | None, Field(min_length=1, max_length=127, pattern=r"^[\w.:@#,/ -]+$")]
+ExchangeType = Annotated[str, one_of("exchange type", ("direct", "topic", "fanout"))]
+
+
+def _id_place(where: str) -> str:
+    if not re.fullmatch(r"message_id|correlation_id|(header|json):.+", where):
+        raise InputError(f"must be message_id, correlation_id, header:NAME or json:A.B, not {where!r}")
+    return where
+
+
+IdPlace = Annotated[str, AfterValidator(_id_place)]
+
+
+class Input(Table):
+    queue: Name = None
+    queue_type: Annotated[str, one_of("queue type", ("quorum", "classic"))] = "quorum"
+    exchange: Name = None
+    exchange_type: ExchangeType = "topic"
+    routing_key: str | None = None
+    dead_letter_queue: Name = None
+    template: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    id: IdPlace = "message_id"
+
+
+class Output(Table):
+    """Where the effect of an event shows."""
+
+    queue: Name = None
+    exchange: Name = None
+    exchange_type: ExchangeType = "topic"
+    routing_key: str = "#"
+    file: str | None = None
+    sql: str | None = None
+    database: VariableName = None
+    id: IdPlace = "message_id"
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if sum(map(bool, (self.queue or self.exchange, self.file, self.sql))) > 1:
+            raise InputError("give one of a queue or exchange, a file, and sql")
+        if bool(self.sql) != bool(self.database):
+            raise InputError(
+                "`sql` goes with `database`, the name of a variable that holds the database's URL"
+            )
+        return self
+
+
 class Service(Table):
+    """With no command, the workbench consumes the input itself, which tests a producer or the broker alone."""
+
     command: Annotated[
         tuple[str, ...],
-        Field(min_length=1),
         BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
         AfterValidator(_no_password),
-    ]
+    ] = ()
+    producer: Annotated[str | None, Field(pattern=r"^[\w.]+:\w+$")] = None
+    python: str | None = None
     folder: str = "."
     replicas: Annotated[Count, Field(le=64)] = 1
     start_within_ms: Length = 30_000
     grace_ms: Length = 10_000
+    canary: bool = True
+    definitions: str | None = None
     variables: Variables = Field(default_factory=Variables)
+    input: Input = Field(default_factory=Input)
+    output: Output = Field(default_factory=Output)
+
+    @property
+    def names_its_topology(self) -> bool:
+        given, made = self.input, self.output
+        return any(
+            (
+                self.definitions,
+                given.queue,
+                given.exchange,
+                given.dead_letter_queue,
+                made.queue,
+                made.exchange,
+            )
+        )

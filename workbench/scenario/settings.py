@@ -84,9 +84,13 @@ class Rejoin(Table):
 class Contract(Table):
     recover_within_ms: Length | None = None
     shutdown_within_ms: Length = 300_000
-    # These two are for services. A pipeline has dedupe, so a repeat that it was sent excuses nothing.
+    # Off, a load that the subject cannot take in real time waits its turn, and the run is still valid.
+    real_time: bool = True
+    # The rest are for services. A pipeline has dedupe, so a repeat that it was sent excuses nothing.
     duplicates: Annotated[str, one_of("duplicates rule", ("after_faults", "never"))] = "after_faults"
     max_deliveries: Count = 10
+    publish_within_ms: Length = 30_000
+    ordered: bool = False
 
 
 class _HarnessDedupeFile(Table):

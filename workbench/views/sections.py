@@ -35,6 +35,7 @@ _FLOW = (
     ("duplicated", "Ordered twice", "events that left more than once", False),
     ("dropped_late", "Dropped as late", "under the drop policy", False),
     ("dead_lettered", "Dead-lettered", "in the dead-letter queue, with no output", False),
+    ("destroyed", "Destroyed", "in a queue when a fault deleted it", False),
     ("unresolved", "Unresolved", "outcome unknown, and never seen", False),
     ("refused", "Refused", "every attempt was refused, and none was seen", False),
     ("not_offered", "Not offered", "the run ended before they were sent", False),

@@ -1,7 +1,7 @@
 -- claim: No event left the pipeline twice
 -- examines: copies at egress
 -- failure: extra copies left the pipeline
--- degrades: repeats, each from a bypass, a redelivery or a resend
+-- degrades: extra copies
 with
 excused_bypasses as (select event_key, count(*) as bypasses from bypasses where in_outage group by event_key),
 resent as (select event_key, count(*) as resends from raw.sightings where route = 'resend' group by event_key),
@@ -31,7 +31,7 @@ select
     at_ms,
     'copy ' || (nth + 1) || ' left the pipeline',
     case when nth <= explained then if(
-        setting('subject') = 'service', 'it was redelivered or resent', 'it bypassed dedupe during a witnessed outage'
+        setting('subject') = 'service', 'redelivered or resent', 'through a bypass while dedupe was down'
     ) end
 from extra
 where nth > 0

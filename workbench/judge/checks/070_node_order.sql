@@ -1,9 +1,8 @@
--- subject: pipeline
 -- claim: Each node's events left in the order of their sequence
 -- examines: delivered events
 -- failure: events were overtaken by a later event of their own node
--- applies: setting('order.late_policy') is not null
--- otherwise: the subject promises no order
+-- applies: coalesce(setting('order.late_policy'), setting('contract.ordered')) is not null
+-- otherwise: the contract does not ask for order
 with passed as (
     -- Within one node, keys rise with the sequence.
     select

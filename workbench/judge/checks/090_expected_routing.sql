@@ -2,7 +2,7 @@
 -- claim: The monitor routed by the health of the stages, and throttled its bypass
 -- examines: routing decisions
 -- failure: routing decisions did not fit the health of the stages
--- degrades: events bypassed dedupe during its outage
+-- degrades: events bypassed dedupe
 -- applies: setting('monitor.capacity') is not null
 -- otherwise: the pipeline has no monitor
 select

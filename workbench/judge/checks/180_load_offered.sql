@@ -1,7 +1,7 @@
 -- claim: The whole load was offered, on time, and the transport took it
 -- examines: generated events
 with
--- Sends that fail while their node or the broker is cut off are the fault's doing.
+-- Sends that fail while their node is cut off, or a service's fault is on, are the fault's doing.
 outside_faults as (
     select count(*) as sends, count(*) filter (outcome <> 'confirmed') as unconfirmed
     from attempts a
@@ -9,9 +9,9 @@ outside_faults as (
     and not exists (
         from faults f
         where (f.kind in ('transport_outage', 'dark') and f.node_id = a.node_id
-                or f.kind in ('broker_restart', 'broker_kill', 'close_connections'))
+                or setting('subject') = 'service')
             and coalesce(a.settled_ms, a.at_ms) >= f.observed_start_ms
-            and a.at_ms <= coalesce(f.observed_end_ms + coalesce(f.recovery_ms, 0), 'infinity'::double)
+            and a.at_ms <= coalesce(f.observed_end_ms + f.recovery_ms, 'infinity'::double)
     )
 )
 select event_id, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
@@ -24,4 +24,4 @@ where unconfirmed > 0.05 * sends
 union all
 select null, null, 'real time could not be kept: the load took ' || round(stretch, 2) || ' times as long as planned'
 from run
-where time_scale = 1 and stretch > 1.05
+where time_scale = 1 and setting('contract.real_time')::boolean and stretch > 1.05

@@ -1,7 +1,5 @@
 """One run of the pipeline: wiring it up, and the order in which it stops."""
 
-import asyncio
-from collections.abc import Collection
 from inspect import iscoroutinefunction, ismethod, unwrap
 from random import Random
 
@@ -51,8 +49,8 @@ class PipelineSession:
                 )
         await adapter.start()
 
-    def sends_in_flight(self) -> Collection[asyncio.Task[None]]:
-        return self._link.sends
+    def sends_in_flight(self) -> int:
+        return len(self._link.sends)
 
     def injection(self, witness: Witness) -> Injection:
         return INJECTIONS[witness.window.fault.kind](self._parts, witness)

@@ -1,4 +1,4 @@
-"""A user's own service, in any language, on a real RabbitMQ behind the fault proxy."""
+"""A user's own service or producer, in any language, on a real RabbitMQ behind the fault proxy."""
 
 import os
 import shutil
@@ -6,15 +6,22 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from workbench.engine.rig import Rig
 from workbench.engine.subject import Shared
 from workbench.errors import InputError
-from workbench.infra.rabbitmq import Account, BrokerError, LocalNode
+from workbench.infra.brokers import broker_type, make_broker
+from workbench.infra.brokers.base import Broker, BrokerError, Place
+from workbench.infra.reaper import Reaper
+from workbench.scenario.files import read_json
 from workbench.scenario.model import Scenario
-from workbench.scenario.service import Service, broker_version
+from workbench.scenario.service import Service, choose_broker
+from workbench.subjects.service.effects import database_url
 from workbench.subjects.service.faults import INJECTIONS
 from workbench.subjects.service.session import ServiceSession
+
+_NEED_A_SERVICE = ("service_kill", "child_kill", "service_freeze", "rolling_deploy", "poison")
 
 
 class ServiceSubject:
@@ -27,41 +34,76 @@ class ServiceSubject:
             )
         if os.name != "posix":
             raise InputError("running a service needs Linux or macOS; on Windows, use WSL")
-        self._scenario = scenario
-        self._service = service
-        self._command = [sys.executable if word == "{python}" else word for word in service.command]
-        program, folder = self._command[0], Path(service.folder)
-        if not folder.is_dir():
-            raise InputError(f"service.folder: there is no folder {folder}")
-        if not shutil.which(folder / program if os.sep in program else program):
-            raise InputError(f"service.command: there is no program {program!r} that can be run")
-        self._version = broker_version(scenario.broker)
-        self._place: tuple[LocalNode, Account] | None = None
+        self._scenario, self._service = scenario, service
+        self._choice = choose_broker(
+            scenario.broker, any(fault.kind == "leader_kill" for fault in scenario.faults)
+        )
+        if self._choice.kind == "env" and service.names_its_topology:
+            raise InputError(
+                "on your own broker a run works only in names that it creates; name no queue or exchange"
+            )
+        self._python = self._find(service.python or sys.executable, "service.python")
+        self._command = [self._python if word == "{python}" else word for word in service.command]
+        if self._command:
+            self._find(self._command[0], "service.command")
+        self._definitions = self._read_definitions()
+        database_url(service)
+        self._whereabouts: tuple[Broker, Place] | None = None
+        self._session: ServiceSession | None = None
 
     @property
     def description(self) -> str:
-        version = self._place[0].version if self._place else self._version
-        return f"{self._service.replicas} x `{' '.join(self._service.command)}` on RabbitMQ {version}"
+        service = self._service
+        parts = [f"the producer `{service.producer}`"] if service.producer else []
+        parts += [f"{service.replicas} x `{' '.join(service.command)}`"] if service.command else []
+        broker = self._whereabouts[0].description if self._whereabouts else "RabbitMQ"
+        return f"{' and '.join(parts) or 'no service, only the broker,'} on {broker}"
 
     def why_unsupported(self, fault_kind: str) -> str | None:
-        return None if fault_kind in INJECTIONS else "it acts on an in-process pipeline, not on a [service]"
+        service = self._service
+        if fault_kind not in INJECTIONS:
+            return "it acts on an in-process pipeline, not on a [service]"
+        if fault_kind in _NEED_A_SERVICE and not service.command:
+            return "it needs a service.command"
+        if not (service.command or service.producer) and not INJECTIONS[fault_kind].needs_no_subject:
+            return "it needs a service.command or a service.producer"
+        if fault_kind == "unbind" and not (
+            service.output.exchange or (service.producer and service.input.exchange)
+        ):
+            return "it needs the subject to publish through a named exchange"
+        if fault_kind == "oversized" and not service.producer:
+            return "it needs a service.producer"
+        if fault_kind == "poison" and service.producer:
+            return "the workbench cannot make your producer send it"
+        if (
+            fault_kind == "lose_confirms"
+            and not service.producer
+            and (service.output.file or service.output.sql)
+        ):
+            return "the service's effect is not a publish"
+        if fault_kind == "leader_kill" and service.input.queue_type != "quorum":
+            return "only a quorum queue has a leader"
+        return broker_type(self._choice).why_unsupported(fault_kind)
 
     def terms(self) -> Mapping[str, object]:
-        contract = self._scenario.contract
+        contract, service = self._scenario.contract, self._service
         return {
             "subject": "service",
             "contract.duplicates": contract.duplicates,
             "contract.max_deliveries": contract.max_deliveries,
-            "service.grace_ms": self._service.grace_ms,
+            "contract.ordered": contract.ordered or None,
+            "contract.publish_within_ms": contract.publish_within_ms if service.producer else None,
+            "service.grace_ms": service.grace_ms,
+            "service.effect": "file" if service.output.file else "sql" if service.output.sql else "message",
         }
 
     @contextmanager
     def provisioned(self, shared: Shared) -> Iterator[None]:
-        node: LocalNode = shared.get(("rabbitmq", self._version), lambda: closing(LocalNode(self._version)))
-        self._session: ServiceSession | None = None
+        reaper = shared.get("reaper", lambda: closing(Reaper()))
         try:
-            with node.account() as account:
-                self._place = node, account
+            broker: Broker = shared.get(self._choice, lambda: closing(make_broker(self._choice, reaper)))
+            with broker.place(self._service.input.queue_type) as place:
+                self._whereabouts = broker, place
                 try:
                     yield
                 finally:
@@ -71,6 +113,26 @@ class ServiceSubject:
             raise InputError(str(error)) from None
 
     def session(self, rig: Rig) -> ServiceSession:
-        assert self._place, "a session needs the subject to be provisioned"
-        self._session = ServiceSession(rig, self._service, self._command, *self._place)
+        assert self._whereabouts, "a session needs the subject to be provisioned"
+        service = self._service.model_copy(update={"command": tuple(self._command), "python": self._python})
+        self._session = ServiceSession(rig, service, self._definitions, *self._whereabouts)
         return self._session
+
+    def _find(self, program: str, key: str) -> str:
+        folder = Path(self._service.folder)
+        if not folder.is_dir():
+            raise InputError(f"service.folder: there is no folder {folder}")
+        if not (found := shutil.which(folder / program if os.sep in program else program)):
+            raise InputError(f"{key}: there is no program {program!r} that can be run")
+        return os.fspath(found)
+
+    def _read_definitions(self) -> dict[str, Any]:
+        """Only the topology. Users and their password hashes stay in the file."""
+        if not self._service.definitions:
+            return {}
+        given = read_json(path := Path(self._service.folder, self._service.definitions))
+        sections = {name: given.get(name, []) for name in ("exchanges", "queues", "bindings", "policies")}
+        for name, entries in sections.items():
+            if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+                raise InputError(f"{path}: `{name}` must be a list of objects")
+        return sections

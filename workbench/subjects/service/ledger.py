@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 from workbench.engine.rig import Rig
 from workbench.engine.witness import Witness
-from workbench.evidence.records import Point, Route, place
-
-CANARY = "workbench-canary"
+from workbench.evidence.records import Outcome, Point, Route, place
 
 
 @dataclass
@@ -31,6 +29,11 @@ class Ledger:
         self._rig = rig
         self.missing: set[str] = set()
         self.progress_ms = 0.0
+        self.canary = f"{rig.scenario.nodes[0]}-canary"
+        self.effect_error: str | None = None
+        self.subject_publishes = 0
+        self._sends_are_failing = False
+        self._acknowledged: set[str] = set()
         self.canary_steps: set[str] = set()
         self.faults_begun = 0
         self._finished: set[str] = set()
@@ -40,10 +43,29 @@ class Ledger:
         self._triggers: list[_Trigger] = []
         self._recoveries: list[_Recovery] = []
 
-    def accepted(self, event_id: str) -> None:
-        """The broker has confirmed an input."""
-        if event_id not in self._finished:
+    def attempt(self, event_id: str) -> int | None:
+        return None if event_id == self.canary else self._rig.recorder.attempt(event_id)
+
+    def settle(self, event_id: str, attempt: int | None, outcome: Outcome) -> None:
+        self._sends_are_failing = outcome is not Outcome.confirmed
+        if attempt is None:
+            self.canary_steps.add("unsent" if self._sends_are_failing else "sent")
+            return
+        self._rig.recorder.settle(attempt, outcome)
+        if outcome is Outcome.confirmed and event_id not in self._finished:
             self.missing.add(event_id)
+
+    def in_the_queue(self) -> set[str]:
+        return self.missing - self._acknowledged
+
+    def destroyed(self, event_ids: set[str]) -> None:
+        self.missing -= event_ids
+        for event_id in sorted(event_ids):
+            self._see(event_id, Point.destroyed)
+
+    def consumed_by_the_workbench(self, message_id: str, redelivered: bool) -> None:
+        self.delivered(message_id, redelivered)
+        self.output(message_id, redelivered)
 
     def poisoned(self, event_id: str) -> None:
         self._see(event_id, Point.poisoned)
@@ -54,12 +76,17 @@ class Ledger:
                 recovery.delivered.add(message_id)
 
     def acknowledged(self, message_id: str) -> None:
+        self._acknowledged.add(message_id)
         self._see(message_id, Point.ack, step="ack")
 
     def rejected(self, message_id: str, requeued: bool) -> None:
         self._see(message_id, Point.reject, Route.requeue if requeued else Route.normal)
 
-    def published(self, message_id: str, wants_confirm: bool) -> None:
+    def published(self, message_id: str, wants_confirm: bool, is_input: bool) -> None:
+        self.subject_publishes += 1
+        if is_input:
+            self._step("publish")
+            return
         is_resend = self.faults_begun and message_id in self._awaiting_confirm
         self._see(message_id, Point.publish, Route.resend if is_resend else Route.normal, "publish")
         self._publishes[message_id] += 1
@@ -91,8 +118,8 @@ class Ledger:
         self._recoveries.append(_Recovery(witness))
 
     def nothing_is_left(self) -> None:
-        """The queue is empty, so no fault is holding anything up."""
-        while self._recoveries:
+        """The queue is empty. That is a recovery, unless it is because the producer can no longer publish."""
+        while self._recoveries and not self._sends_are_failing:
             self._recoveries.pop().witness.recovered()
 
     def _finish(self, event_id: str) -> None:
@@ -106,12 +133,15 @@ class Ledger:
 
     def _see(self, event_id: str, point: Point, route: Route = Route.normal, step: str = "") -> bool:
         """False for the canary, which is no part of the load."""
-        if event_id == CANARY:
+        if event_id == self.canary:
             self.canary_steps.add(step)
             return False
         self._rig.recorder.see((event_id, self._rig.clock.now_ms, place(point, route)))
+        self._step(step)
+        return True
+
+    def _step(self, step: str) -> None:
         for trigger in self._triggers:
             trigger.left -= trigger.step == step
             if not trigger.left and not trigger.fired.done():
                 trigger.fired.set_result(None)
-        return True

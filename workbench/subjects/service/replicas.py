@@ -1,10 +1,10 @@
 """The service's processes, supervised as an orchestrator would: restarted when they exit, never when stuck."""
 
 import asyncio
-import signal
 import subprocess
 import threading
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -17,23 +17,22 @@ from workbench.scenario.service import Service
 _RESTART_AFTER_MS = 500
 _TAIL_LINES = 15
 _LINE_BYTES = 1 << 16
+_LONGEST_SECRET = 1_024
 _MAX_LOG_BYTES = 50 << 20
 
 
 class Replica:
-    """One process. Its output goes to a log of its own, with the broker's password taken out."""
+    """One process. Its output goes to a log of its own, with secrets taken out."""
 
     def __init__(
-        self, rig: Rig, reaper: Reaper, process: subprocess.Popen[bytes], number: int, secret: str
+        self, rig: Rig, reaper: Reaper, process: subprocess.Popen[bytes], record: ReplicaRecord
     ) -> None:
         self._rig, self._reaper, self._process = rig, reaper, process
         self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
         self._ending = threading.Lock()
-        self.record = ReplicaRecord(replica=number, started_ms=rig.load_time_ms)
-        path = rig.folder / f"service-{number}.log"
-        self._copier = threading.Thread(
-            target=self._copy, args=(process.stdout, path, secret.encode()), daemon=True
-        )
+        self.record, self.pid = record, process.pid
+        path = rig.folder / f"{'producer' if record.is_producer else 'service'}-{record.replica}.log"
+        self._copier = threading.Thread(target=self._copy, args=(process.stdout, path), daemon=True)
         self._copier.start()
         rig.recorder.note(self.record)
 
@@ -72,13 +71,14 @@ class Replica:
                 self.record.output_tail = self.tail
                 self._rig.recorder.note(self.record)
 
-    def _copy(self, output: IO[bytes], path: Path, secret: bytes) -> None:
+    def _copy(self, output: IO[bytes], path: Path) -> None:
         room, carried = _MAX_LOG_BYTES, b""
         with output:
             while line := carried + (read := output.readline(_LINE_BYTES)):
-                line, carried = line.replace(secret, b"***"), b""
-                if len(read) == _LINE_BYTES:  # The secret may lie across the cut in a very long line.
-                    line, carried = line[: -len(secret)], line[-len(secret) :]
+                text = self._rig.without_secrets(line.decode(errors="surrogateescape"))
+                line, carried = text.encode(errors="surrogateescape"), b""
+                if len(read) == _LINE_BYTES:  # A secret may lie across the cut in a very long line.
+                    line, carried = line[:-_LONGEST_SECRET], line[-_LONGEST_SECRET:]
                 self._tail.append(line if len(line) < 300 else line[:300] + b"...\n")
                 room -= len(line)
                 # The pipe is read to its end whatever happens to the log, or the service would block.
@@ -87,49 +87,48 @@ class Replica:
 
 
 class Fleet:
-    def __init__(self, rig: Rig, reaper: Reaper, service: Service, command: list[str], secret: str) -> None:
-        self._rig, self._reaper, self._service, self._command, self._secret = (
-            rig,
-            reaper,
-            service,
-            command,
-            secret,
-        )
-        self._environment: dict[str, str] = {}
+    def __init__(self, rig: Rig, reaper: Reaper, service: Service) -> None:
+        self._rig, self._reaper, self._service = rig, reaper, service
         self._supervisor: asyncio.Task[bool] | None = None
+        self._has_ended = False
+        self.environment: dict[str, str] = {}
         self.history: list[Replica] = []
         self.current: list[Replica] = []
 
-    def start(self, environment: dict[str, str]) -> None:
-        self._environment = environment
-        self.current = [self.launch() for _ in range(self._service.replicas)]
+    @property
+    def alive(self) -> list[Replica]:
+        return [replica for replica in self.current if replica.is_alive]
+
+    def start(self) -> None:
+        self.current = [self.launch() for _ in range(self._service.replicas if self._service.command else 0)]
         self._supervisor = self._rig.spawn(self._supervise(), "supervising the service")
 
-    def launch(self) -> Replica:
+    def launch(self, producer_command: list[str] | None = None, pass_fds: Sequence[int] = ()) -> Replica:
         process = self._reaper.start(
-            self._command,
+            producer_command or list(self._service.command),
             cwd=self._service.folder,
-            env=self._environment,
+            env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            pass_fds=pass_fds,
         )
-        self.history.append(
-            replica := Replica(self._rig, self._reaper, process, len(self.history) + 1, self._secret)
-        )
+        number, now_ms = len(self.history) + 1, self._rig.load_time_ms
+        record = ReplicaRecord(replica=number, is_producer=bool(producer_command), started_ms=now_ms)
+        self.history.append(replica := Replica(self._rig, self._reaper, process, record))
         return replica
 
     async def stop(self) -> None:
         if self._supervisor:
             self._supervisor.cancel()
-        await asyncio.gather(*(replica.terminate(self._service.grace_ms) for replica in self.history))
+        replicas = (replica for replica in self.history if not replica.record.is_producer)
+        await asyncio.gather(*(replica.terminate(self._service.grace_ms) for replica in replicas))
+        await asyncio.to_thread(self.end_all)
 
-    def kill(self) -> int:
-        """Returns how many were alive. The supervisor starts new ones."""
-        alive = [replica for replica in self.current if replica.is_alive]
-        for replica in alive:
-            replica.record.killed_by_fault = True
-            replica.signal(signal.SIGKILL)
-        return len(alive)
+    def end_all(self) -> None:
+        """Blocks briefly. Safe from any thread."""
+        self._has_ended = True
+        for replica in self.history:
+            replica.end()
 
     async def _supervise(self) -> None:
         while True:
@@ -138,4 +137,6 @@ class Fleet:
             for replica in dead:
                 await asyncio.to_thread(replica.end)
             await self._rig.clock.sleep(_RESTART_AFTER_MS)
+            if self._has_ended:
+                return
             self.current[:] = [self.launch() if replica in dead else replica for replica in self.current]

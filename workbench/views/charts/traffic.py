@@ -18,7 +18,7 @@ _WIDTHS_MS = (
 _COUNTS = """
     with
     first_arrivals as (
-        -- Events may be repeated, invented or refused, so this backlog is counted by event. A service's ends at its output.
+        -- Events may be repeated, invented or refused, so this backlog is counted by event.
         select event_key, min(at_us) as at_us from raw.sightings
         where if(setting('subject') = 'service', point in ('egress', 'dead_letter'), point = 'ingress')
         group by event_key

@@ -3,31 +3,43 @@
 import asyncio
 
 from workbench.infra.amqp import is_confirm
-from workbench.infra.proxy import Condition, Direction
+from workbench.infra.proxy import Condition, Direction, Link
 
 
 class Refusing(Condition):
     refuses_connections = True
 
 
+def is_chosen(link: Link, connections: str) -> bool:
+    habits = link.conversation.habits
+    return {"all": True, "consuming": habits.consumed, "publishing": habits.publishes > 0}[connections]
+
+
 class Spoiling(Condition):
-    def __init__(self, direction: str = "both") -> None:
+    def __init__(self, direction: str, connections: str = "all") -> None:
         self._direction = direction
+        self.connections = connections
         self.touched = 0
         self.lifted = asyncio.Event()
 
-    async def pass_on(self, direction: Direction, frames: list[bytes], read_at: float) -> list[bytes]:
-        if self._direction in (direction, "both") and not self.lifted.is_set():
-            self.touched += len(frames)
-            await self._wait(direction, sum(map(len, frames)), read_at)
+    def covers(self, link: Link, direction: Direction) -> bool:
+        return (
+            self._direction in (direction, "both")
+            and is_chosen(link, self.connections)
+            and not self.lifted.is_set()
+        )
+
+    async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
+        self.touched += len(frames)
+        await self._wait(sum(map(len, frames)), read_at)
         return frames
 
-    async def _wait(self, direction: Direction, size: int, read_at: float) -> None:
+    async def _wait(self, size: int, read_at: float) -> None:
         raise NotImplementedError
 
 
 class Holding(Spoiling):
-    async def _wait(self, direction: Direction, size: int, read_at: float) -> None:
+    async def _wait(self, size: int, read_at: float) -> None:
         await self.lifted.wait()
 
 
@@ -36,7 +48,7 @@ class Delaying(Spoiling):
         super().__init__(direction)
         self._delay_s = delay_ms / 1_000
 
-    async def _wait(self, direction: Direction, size: int, read_at: float) -> None:
+    async def _wait(self, size: int, read_at: float) -> None:
         # Counted from when the bytes were read, so that the delay does not also limit the rate.
         await asyncio.sleep(read_at + self._delay_s - asyncio.get_running_loop().time())
 
@@ -46,16 +58,14 @@ class Narrowing(Spoiling):
         super().__init__(direction)
         self._bytes_per_second = bytes_per_second
 
-    async def _wait(self, direction: Direction, size: int, read_at: float) -> None:
+    async def _wait(self, size: int, read_at: float) -> None:
         lifted = asyncio.ensure_future(self.lifted.wait())
         await asyncio.wait([lifted], timeout=size / self._bytes_per_second)
         lifted.cancel()
 
 
 class LosingConfirms(Spoiling):
-    async def pass_on(self, direction: Direction, frames: list[bytes], read_at: float) -> list[bytes]:
-        if direction == "to_broker" or self.lifted.is_set():
-            return frames
+    async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
         kept = [frame for frame in frames if not is_confirm(frame)]
         self.touched += len(frames) - len(kept)
         return kept

@@ -1,0 +1,155 @@
+"""A broker that the workbench started, and so may break. Every call here blocks."""
+
+import base64
+import http.client
+import json
+import secrets
+import socket
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from workbench.infra.brokers.base import LOOPBACK, Broker, BrokerError, Login, Place
+from workbench.infra.reaper import Reaper
+from workbench.scenario.service import MAX_MESSAGE_BYTES, BrokerChoice
+
+PATIENCE_S = 120
+PLUGINS = "[rabbitmq_management].\n"
+_NORMAL_WATERMARK = "0.6"
+
+
+def free_ports(count: int) -> list[int]:
+    """Below the range that outgoing connections draw from, so that none is taken while a node is down."""
+    with ExitStack() as stack:
+        ports: list[int] = []
+        while len(ports) < count:
+            with suppress(OSError):
+                stack.enter_context(socket.socket()).bind(
+                    (LOOPBACK, port := 10_000 + secrets.randbelow(22_000))
+                )
+                ports.append(port)
+        return ports
+
+
+class ManagedBroker(Broker):
+    def __init__(self, choice: BrokerChoice, reaper: Reaper) -> None:
+        super().__init__(choice, reaper)
+        self.nodes = range(choice.nodes)
+        self._admin = Login("workbench", secrets.token_hex(16))
+        ports = free_ports(2 * choice.nodes)
+        self._amqp_ports, self._http_ports = ports[::2], ports[1::2]
+        self._version = ""
+        self._alarmed = False
+
+    @abstractmethod
+    def _launch(self, node: int) -> None: ...
+
+    @abstractmethod
+    def _is_running(self, node: int) -> bool: ...
+
+    @abstractmethod
+    def _output(self, node: int) -> str: ...
+
+    @abstractmethod
+    def _rabbitmqctl(self, node: int, arguments: list[str]) -> tuple[int, str]: ...
+
+    @abstractmethod
+    def stop_node(self, node: int, kill: bool) -> None: ...
+
+    @property
+    def description(self) -> str:
+        return f"RabbitMQ {self._version}" + (f", {len(self.nodes)} nodes" if len(self.nodes) > 1 else "")
+
+    def start(self) -> None:
+        """Returns once every node serves AMQP and its management API."""
+        for node in self.nodes:
+            if not self._is_running(node):
+                self._launch(node)
+        deadline = time.monotonic() + PATIENCE_S
+        for node in self.nodes:
+            while not self._is_serving(node):
+                if not self._is_running(node) or time.monotonic() > deadline:
+                    raise BrokerError(f"RabbitMQ did not start: {self._output(node)[-1_500:].strip()}")
+                time.sleep(0.05)
+
+    @contextmanager
+    def place(self, queue_type: str) -> Iterator[Place]:
+        """A fresh virtual host on a healthy broker, whatever the last run did to it."""
+        self.start()
+        if self._alarmed:
+            self.set_memory_alarm(False)
+        login = Login(name := f"run-{secrets.token_hex(4)}", secrets.token_hex(16))
+        self.request("PUT", f"vhosts/{name}", {"default_queue_type": queue_type})
+        self.set_password(login)
+        for user in (name, self._admin.user):
+            self.request(
+                "PUT", f"permissions/{name}/{user}", dict.fromkeys(("configure", "write", "read"), ".*")
+            )
+        yield Place(LOOPBACK, self._amqp_ports, name, login, self._admin)
+        with suppress(OSError, BrokerError):
+            self.request("DELETE", f"vhosts/{name}")
+
+    def set_password(self, login: Login) -> None:
+        self.request("PUT", f"users/{login.user}", {"password": login.password, "tags": ""})
+
+    def set_memory_alarm(self, on: bool) -> None:
+        self._alarmed = on
+        self.control("set_vm_memory_high_watermark", "0.000001" if on else _NORMAL_WATERMARK)
+
+    def leader_of(self, vhost: str, queue: str) -> int | None:
+        rows = json.loads(self.control("list_queues", "-p", vhost, "name", "leader", "--formatter", "json"))
+        leader = next((str(row["leader"]) for row in rows if row["name"] == queue), "")
+        return next((node for node in self.nodes if leader.startswith(f"node{node}@")), None)
+
+    def control(self, *arguments: str) -> str:
+        status, output = self._rabbitmqctl(self._a_running_node(), ["--silent", *arguments])
+        if status:
+            raise BrokerError(f"rabbitmqctl {arguments[0]} failed: {output[-500:].strip()}")
+        return output
+
+    def request(self, method: str, path: str, body: object = None, node: int | None = None) -> Any:
+        """Call the management API."""
+        login = base64.b64encode(f"{self._admin.user}:{self._admin.password}".encode()).decode()
+        headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+        port = self._http_ports[self._a_running_node() if node is None else node]
+        connection = http.client.HTTPConnection(LOOPBACK, port, timeout=PATIENCE_S)
+        try:
+            connection.request(method, f"/api/{path}", None if body is None else json.dumps(body), headers)
+            response = connection.getresponse()
+            answer = response.read()
+        finally:
+            connection.close()
+        if response.status >= 300:
+            raise BrokerError(
+                f"{method} {path} gave status {response.status}: {answer[:300].decode(errors='replace')}"
+            )
+        return json.loads(answer) if answer else None
+
+    def _configuration(self, own: dict[str, object]) -> str:
+        settings = {
+            "default_user": self._admin.user,
+            "default_pass": self._admin.password,
+            "max_message_size": MAX_MESSAGE_BYTES,
+            "vm_memory_high_watermark.relative": _NORMAL_WATERMARK,
+            "log.console": "true",
+            "log.console.level": "warning",
+            "log.file": "false",
+        }
+        return "".join(f"{key} = {value}\n" for key, value in (settings | own).items())
+
+    def _a_running_node(self) -> int:
+        return next(filter(self._is_running, self.nodes), 0)
+
+    def _is_serving(self, node: int) -> bool:
+        try:
+            # A container's port accepts before anything listens behind it, so wait for the broker's greeting.
+            with socket.create_connection((LOOPBACK, self._amqp_ports[node]), timeout=5) as probe:
+                probe.sendall(b"AMQP\x00\x00\x09\x01")
+                if not probe.recv(1):
+                    return False
+            self._version = self.request("GET", "overview", node=node)["rabbitmq_version"]
+        except (OSError, BrokerError, http.client.HTTPException):
+            return False
+        return True

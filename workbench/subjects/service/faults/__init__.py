@@ -1,0 +1,11 @@
+"""How each fault is done to a service, undone, and witnessed."""
+
+from workbench.subjects.service.faults import broker, message, network, process
+from workbench.subjects.service.faults.base import ServiceFault
+
+INJECTIONS: dict[str, type[ServiceFault]] = {
+    **network.KINDS,
+    **broker.KINDS,
+    **process.KINDS,
+    **message.KINDS,
+}

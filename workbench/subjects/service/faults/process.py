@@ -1,0 +1,79 @@
+"""Faults of the service's processes."""
+
+import signal
+from contextlib import suppress
+
+import psutil
+
+from workbench.subjects.service.faults.base import ServiceFault, Testimony
+
+
+class _Kill(ServiceFault):
+    async def start(self) -> None:
+        self._victims = self.parts.fleet.alive
+        for replica in self._victims:
+            replica.record.killed_by_fault = True
+            replica.signal(signal.SIGKILL)
+
+    async def stop(self) -> Testimony:
+        await self.parts.rig.until(lambda: not any(replica.is_alive for replica in self._victims))
+        return len(self._victims), "replicas killed"
+
+
+class _ChildKill(ServiceFault):
+    async def start(self) -> None:
+        for replica in self.parts.fleet.alive:
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(replica.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.kill()
+                        self.touched += 1
+
+    async def stop(self) -> Testimony:
+        return self.touched, "child processes killed"
+
+
+class _Freeze(ServiceFault):
+    async def start(self) -> None:
+        self._frozen = self.parts.fleet.alive
+        for replica in self._frozen:
+            replica.signal(signal.SIGSTOP)
+
+    async def stop(self) -> Testimony:
+        touched = sum(
+            replica.is_alive and psutil.Process(replica.pid).status() == "stopped" for replica in self._frozen
+        )
+        for replica in self._frozen:
+            replica.signal(signal.SIGCONT)
+        return touched, "replicas frozen"
+
+
+class _RollingDeploy(ServiceFault):
+    async def start(self) -> None:
+        for index in range(len(self.parts.fleet.current)):
+            await self._replace(index)
+
+    async def _replace(self, index: int) -> None:
+        """The old replica gets SIGTERM once the new one consumes."""
+        parts, fleet = self.parts, self.parts.fleet
+        old, opened = fleet.current[index], parts.proxy.opened
+        fleet.current[index] = fleet.launch()
+        await self.soon(
+            lambda: any(
+                link.number > opened and link.conversation.habits.consumed for link in parts.proxy.live_links
+            ),
+            parts.service.start_within_ms / 1_000,
+        )
+        self.touched += old.is_alive
+        await old.terminate(parts.service.grace_ms)
+
+    async def stop(self) -> Testimony:
+        return self.touched, "replicas replaced"
+
+
+KINDS: dict[str, type[ServiceFault]] = {
+    "service_kill": _Kill,
+    "child_kill": _ChildKill,
+    "service_freeze": _Freeze,
+    "rolling_deploy": _RollingDeploy,
+}

@@ -1,0 +1,53 @@
+"""Making a message from an event, and finding the event's id in a message."""
+
+import json
+from string import Template
+from typing import Any
+
+from pamqp.commands import Basic
+
+from workbench.infra.amqp import Identify
+from workbench.scenario.event import Event
+from workbench.scenario.service import Input
+
+
+def identifier(where: str) -> Identify:
+    """`where` is `message_id`, `correlation_id`, `header:NAME` or `json:A.B`."""
+    kind, _, path = where.partition(":")
+
+    def identify(properties: Basic.Properties, body: bytes) -> str | None:
+        found: Any
+        if kind == "json":
+            found = json_value(body, path)
+        else:
+            found = (properties.headers or {}).get(path) if kind == "header" else getattr(properties, kind)
+        return (
+            found.decode(errors="replace") if isinstance(found, bytes | bytearray) else found and str(found)
+        )
+
+    return identify
+
+
+def json_value(text: bytes, path: str) -> Any:
+    try:
+        value = json.loads(text)
+        for step in path.removeprefix("$.").split("."):
+            value = value[int(step) if isinstance(value, list) else step]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return value
+
+
+def compose(event: Event, shape: Input) -> tuple[Basic.Properties, bytes]:
+    body, headers = event.to_json(), None
+    if shape.template or shape.headers:
+        values = {"id": event.id, "sequence": event.sequence, **event.payload}
+        body = Template(shape.template).safe_substitute(values).encode() if shape.template else body
+        headers = {name: Template(value).safe_substitute(values) for name, value in shape.headers.items()}
+    properties = Basic.Properties(
+        content_type="application/json",
+        delivery_mode=2,
+        message_id=event.id,
+        headers=headers,  # type: ignore[arg-type]
+    )
+    return properties, body
