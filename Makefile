@@ -1,14 +1,19 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: report test lint lab benchmark browser
+.PHONY: report test test-docker lint lab benchmark browser postgres
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
-test: .venv/.dev browser
+test: .venv/.dev browser postgres
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+# With the Docker engine if one answers. Otherwise, as root on Debian, with a private podman.
+test-docker: .venv/.dev
+	@if docker info >/dev/null 2>&1; then $(BIN)/pytest tests/docker; \
+	else tests/docker/with-podman $(BIN)/python -m pytest tests/docker; fi
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -21,6 +26,7 @@ lab: .venv/.installed
 
 benchmark: .venv/.dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/broker.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev
@@ -28,6 +34,11 @@ browser: .venv/.dev
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get; then \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
 	else $(BIN)/playwright install chromium; fi
+
+# One test reads a service's effects from PostgreSQL. Root gets the system's server; anyone else conda-forge's.
+postgres: .venv/.dev
+	@if ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || [ "$$(id -u)" != 0 ]; then :; \
+	else apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql; fi
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

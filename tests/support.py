@@ -81,3 +81,15 @@ def dedupe(context, emit):
     return reference.dedupe(context, counted)
 """,
     )
+
+
+def service_run(shared, faults, source=EXAMPLES / "service/careful.toml", **options):
+    """A short run on the broker that `shared` keeps. Tests run side by side, so real time is not demanded."""
+    from workbench import api
+    from workbench.engine.interrupts import Interrupts
+    from workbench.explore.launch import plan_run
+
+    options["contract"] = {"real_time": False, **options.get("contract", {})}
+    if faults is not None:
+        options = {"duration": "4s", "faults": faults, **options}
+    return api._launch(plan_run(source, options), shared, "runs", None, False, Interrupts())

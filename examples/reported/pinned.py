@@ -1,5 +1,6 @@
 """Runs Python with one release of a library in front: `python pinned.py aio-pika==9.5.4 script.py`."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -17,5 +18,6 @@ if not folder.exists():
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "--quiet", "--target", partial, requirement], check=True
     )
-    partial.rename(folder)
+    with contextlib.suppress(OSError):  # Another run installed it meanwhile.
+        partial.rename(folder)
 os.execve(sys.executable, [sys.executable, *arguments], os.environ | {"PYTHONPATH": str(folder)})

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import aio_pika
@@ -12,7 +13,7 @@ from aio_pika.exceptions import AMQPError, ChannelInvalidStateError, DeliveryErr
 BROKEN = (AMQPError, ChannelInvalidStateError, OSError, RuntimeError)
 
 
-async def handle(message, channel):
+async def handle(message, exchange):
     try:
         event = json.loads(message.body)
     except ValueError:
@@ -26,7 +27,7 @@ async def handle(message, channel):
     )
     try:
         # lose_confirms: never wait for ever.
-        await channel.default_exchange.publish(output, os.environ["WORKBENCH_OUTPUT_QUEUE"], timeout=5)
+        await exchange.publish(output, os.environ["WORKBENCH_OUTPUT_QUEUE"], timeout=5)
     except (TimeoutError, DeliveryError):  # unbind: it came back, so try again in a moment.
         await asyncio.sleep(0.5)
         await message.nack(requeue=True)
@@ -41,12 +42,13 @@ async def consume(stopping):
         channel = await connection.channel(on_return_raises=True)
         await channel.set_qos(prefetch_count=20)
         queue = await channel.get_queue(os.environ["WORKBENCH_INPUT_QUEUE"])
+        exchange = await channel.get_exchange(sys.argv[1]) if sys.argv[1:] else channel.default_exchange
         working = set()
 
         async def on_message(message):
             working.add(task := asyncio.current_task())
             try:
-                await handle(message, channel)
+                await handle(message, exchange)
             finally:
                 working.discard(task)
 

@@ -142,7 +142,7 @@ def slow_dedupe(pause_s):
 
 def test_real_time_that_cannot_be_kept_proves_nothing():
     options = {"duration": "1s", "events_per_second": 200, "profile": "transport-sanity-mesh"}
-    run = small_run(time_scale=1, pipeline={"dedupe": slow_dedupe(0.7)}, **options)
+    run = small_run(time_scale=1, pipeline={"dedupe": slow_dedupe(1.2)}, **options)
     assert run.verdict == "invalid_run"
     assert "real time could not be kept" in run.reasons[0]
 

@@ -25,3 +25,4 @@ union all
 select null, null, 'real time could not be kept: the load took ' || round(stretch, 2) || ' times as long as planned'
 from run
 where time_scale = 1 and setting('contract.real_time')::boolean and stretch > 1.05
+    and (stretch - 1) * duration_ms > 500

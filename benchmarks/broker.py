@@ -1,0 +1,124 @@
+"""On a real RabbitMQ: the workbench against a plain aio-pika script, the proxy's delay, and the time to start."""
+
+import asyncio
+import statistics
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import Mock
+
+import aio_pika
+
+import workbench as wb
+from workbench.infra.amqp import Conversation, Flow
+from workbench.infra.brokers import make_broker
+from workbench.infra.brokers.base import LOOPBACK
+from workbench.infra.proxy import Proxy
+from workbench.infra.reaper import Reaper
+from workbench.scenario.service import choose_broker
+from workbench.subjects.service.messages import identifier
+
+MESSAGES, SIZE, IN_FLIGHT = 50_000, 256, 200
+QUORUM = {"x-queue-type": "quorum"}
+
+
+async def plain_rate(url):
+    async with await aio_pika.connect(url) as connection:
+        channel = await connection.channel()
+        await channel.set_qos(prefetch_count=1_000)
+        queue, done, numbers = (
+            await channel.declare_queue("plain", durable=True, arguments=QUORUM),
+            asyncio.Event(),
+            iter(range(MESSAGES)),
+        )
+        seen = set()
+
+        async def consume(message):
+            seen.add(message.message_id)
+            await message.ack()
+            if len(seen) == MESSAGES:
+                done.set()
+
+        async def publish():
+            for number in numbers:
+                message = aio_pika.Message(bytes(SIZE), message_id=str(number), delivery_mode=2)
+                await channel.default_exchange.publish(message, "plain")
+
+        await queue.consume(consume)
+        began = time.perf_counter()
+        await asyncio.gather(*(publish() for _ in range(IN_FLIGHT)), done.wait())
+        return MESSAGES / (time.perf_counter() - began)
+
+
+async def round_trip_ms(url):
+    """The median time from publishing a transient message to receiving it."""
+    async with await aio_pika.connect(url) as connection:
+        channel, arrivals, times = await connection.channel(publisher_confirms=False), asyncio.Queue(), []
+        queue = await channel.declare_queue("echo", durable=True, arguments={"x-queue-type": "classic"})
+        await queue.consume(arrivals.put, no_ack=True)
+        for number in range(2_000):
+            began = time.perf_counter()
+            await channel.default_exchange.publish(
+                aio_pika.Message(bytes(SIZE), message_id=str(number)), "echo"
+            )
+            await arrivals.get()
+            times.append(time.perf_counter() - began)
+        return 1_000 * statistics.median(times)
+
+
+async def proxy_delay_ms(place):
+    by_id = identifier("message_id")
+    listener = Mock(delivered=lambda *_: None, acknowledged=lambda *_: None, published=lambda *_: None)
+    proxy = Proxy(
+        place.dial,
+        lambda: Conversation(listener, Flow("echo", set(), by_id, by_id)),
+        id,
+        asyncio.ensure_future,
+    )
+    await proxy.start()
+    direct, proxied = [
+        await round_trip_ms(place.url(place.service, LOOPBACK, port)) for port in (place.ports[0], proxy.port)
+    ]
+    proxy.close()
+    return proxied - direct
+
+
+def workbench_rate(scratch):
+    """From the first publish to the last delivery. The whole load is due at once, so nothing paces it."""
+    scenario = {
+        "duration": f"{MESSAGES // 100}ms",
+        "rate": 100_000,
+        "service": {"input": {"template": "x" * SIZE}},
+        "contract": {"real_time": False},
+    }
+    run = wb.run(scenario, output_dir=scratch, progress=False)
+    run.require_pass()
+    [(seconds,)] = run.sql(
+        "select (max(delivered_ms) - (select min(at_ms) from attempts)) / 1000 from fates"
+    ).fetchall()
+    return run.counts["delivered"] / seconds
+
+
+def seconds_to_first_message(scratch):
+    began = time.time()
+    example = Path(__file__).parents[1] / "examples/service/careful.toml"
+    run = wb.run(example, duration="1s", output_dir=scratch, progress=False)
+    ended = (run.folder / "evidence.duckdb").stat().st_mtime
+    return ended - began - run.rows("select ended_ms from run")[0]["ended_ms"] / 1_000
+
+
+if __name__ == "__main__":
+    with (
+        closing(Reaper()) as reaper,
+        closing(make_broker(choose_broker("local", False), reaper)) as broker,
+        broker.place("quorum") as place,
+    ):
+        plain = asyncio.run(plain_rate(place.url(place.service, LOOPBACK, place.ports[0])))
+        delay_ms = asyncio.run(proxy_delay_ms(place))
+    with tempfile.TemporaryDirectory() as scratch:
+        ours, first_s = workbench_rate(scratch), seconds_to_first_message(scratch)
+    print(f"A plain aio-pika script: {plain:,.0f} messages a second")
+    print(f"The workbench, with full evidence: {ours:,.0f} a second, {ours / plain:.1f} times as many")
+    print(f"The proxy adds {delay_ms:.2f} ms to a round trip, which crosses it twice")
+    print(f"A single run offers its first message after at most {first_s:.1f} s")

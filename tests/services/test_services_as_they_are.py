@@ -1,0 +1,375 @@
+"""Services with their own names, effects and bugs."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
+
+import workbench as wb
+from workbench.infra.brokers.managed import free_ports
+from workbench.infra.installer import install
+from workbench.infra.reaper import Reaper
+from workbench.scenario.service import choose_broker
+
+WORKER = """
+import json, os, signal, sqlite3, sys, time, pika
+{setup}
+channel = pika.BlockingConnection(pika.URLParameters(os.environ[{url!r}])).channel()
+channel.basic_qos(prefetch_count=5)
+
+def done(message_id):
+    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", pika.BasicProperties(message_id=message_id))
+
+def work(method, properties, body):
+    name = properties.message_id
+    number = int(name[-4:]) if name[-4:].isdigit() else 0
+    {work}
+
+def on_message(_, method, properties, body):
+    if work(method, properties, body) is None:
+        channel.basic_ack(method.delivery_tag)
+
+channel.basic_consume({queue}, on_message)
+channel.start_consuming()
+"""
+
+
+def worker(
+    work="done(name)",
+    setup="",
+    url="WORKBENCH_AMQP_URL",
+    queue='os.environ["WORKBENCH_INPUT_QUEUE"]',
+    **service,
+):
+    write("worker.py", WORKER.format(work=work, setup=setup, url=url, queue=queue))
+    return {"service": {"command": ["{python}", "worker.py"], **service}}
+
+
+def numbered(run, *numbers):
+    return column(run, f"select event_id from events where sequence in {(*numbers, -1)} order by 1")
+
+
+def test_a_repeat_with_no_cause_a_phantom_and_a_wrongly_rejected_event(run_service):
+    work = """if number == 30: return channel.basic_reject(method.delivery_tag, requeue=False) or 1
+    for output in {10: [name, name], 20: [name, "made-up"]}.get(number, [name]): done(output)"""
+    run = run_service([], worker(work), duration="2s")
+    assert fired(run) == {"no_repeat", "no_phantom", "no_loss"}
+    assert [culprits(run, check) for check in ("no_repeat", "no_phantom", "no_loss")] == [
+        numbered(run, 10),
+        ["made-up"],
+        numbered(run, 30),
+    ]
+    assert run.duplicates().data["duplicates"][0]["cause"] == "the service published it again, with no cause"
+
+
+def test_a_poison_message_that_loops(run_service):
+    work = """if not body.startswith(b"{"): return channel.basic_reject(method.delivery_tag, requeue=True) or 1
+    done(name)"""
+    run = run_service([{"kind": "poison"}], worker(work), duration="2s")
+    assert (fired(run), culprits(run, "poison_contained")) == (
+        {"poison_contained"},
+        column(run, "select event_id from fates where poisoned"),
+    )
+
+
+def test_a_service_that_ignores_sigterm(run_service):
+    run = run_service(
+        [], worker(setup="signal.signal(signal.SIGTERM, signal.SIG_IGN)", grace="300ms"), duration="1s"
+    )
+    assert (fired(run), run.reasons) == (
+        {"sigterm_obeyed"},
+        ["replica 1 needed SIGKILL, 300 ms after SIGTERM"],
+    )
+
+
+def test_order_if_the_contract_asks_for_it(run_service):
+    work = 'for output in {10: [], 11: [name, name[:-2] + "10"]}.get(number, [name]): done(output)'
+    run = run_service([], worker(work), duration="2s", contract={"ordered": True})
+    assert (fired(run), culprits(run, "node_order")) == ({"node_order"}, numbered(run, 10))
+
+
+def test_throughput_that_never_returns(run_service):
+    setup = "slow = os.path.exists('started'); open('started', 'w').close()"
+    run = run_service(
+        [{"kind": "service_kill", "at": "3s"}],
+        worker("time.sleep(0.1 * slow); done(name)", setup),
+        duration="13s",
+        rate=25,
+        contract={"recover_within": "6s"},
+    )
+    assert fired(run) == {"throughput_returns"}
+
+
+def test_a_publish_that_hangs(run_service):
+    write("mine.py", "import signal\ndef send(event):\n signal.pause()")
+    run = run_service(
+        [],
+        {"service": {"producer": "mine:send", "canary": False}},
+        duration="1s",
+        contract={"publish_within": "500ms"},
+    )
+    assert (run.verdict, culprits(run, "publish_in_time")) == ("fail_contract", numbered(run, 1))
+
+
+def test_own_variables_topology_template_and_id(run_service):
+    definitions = {
+        "users": [{"name": "admin", "password_hash": "never-loaded"}],
+        "exchanges": [
+            {
+                "name": "shop",
+                "vhost": "/",
+                "type": "direct",
+                "durable": True,
+                "auto_delete": False,
+                "arguments": {},
+            }
+        ],
+        "queues": [
+            {
+                "name": "orders",
+                "vhost": "/",
+                "durable": True,
+                "auto_delete": False,
+                "arguments": {"x-queue-type": "classic"},
+            }
+        ],
+        "bindings": [
+            {
+                "source": "shop",
+                "vhost": "/",
+                "destination": "orders",
+                "destination_type": "queue",
+                "routing_key": "new",
+                "arguments": {},
+            }
+        ],
+    }
+    work = """order = json.loads(body)["order"]
+    assert properties.headers == {"trace": order}
+    channel.basic_publish("billing", "charged", json.dumps({"for": {"order": order}}))"""
+    service = worker(
+        work,
+        url="MY_URL",
+        queue='"orders"',
+        variables={"url": "MY_URL"},
+        definitions=write("definitions.json", json.dumps(definitions)),
+        input={
+            "queue": "orders",
+            "exchange": "shop",
+            "routing_key": "new",
+            "template": '{"order": "$id", "n": $amount}',
+            "headers": {"trace": "$id"},
+        },
+        output={"exchange": "billing", "id": "json:for.order"},
+    )
+    run = run_service([], service, duration="1s")
+    assert run.verdict == "pass", run.reasons
+    assert column(run, "select count(*) from sightings where point = 'publish'") == [run.counts["generated"]]
+
+
+@pytest.fixture
+def postgres_url():
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
+    if not programs and os.geteuid() == 0:  # It will not run as root, and nobody else can read root's cache.
+        pytest.fail("no PostgreSQL server: run `make postgres`")
+    folder = programs[-1] if programs else install("postgresql", "17") / "bin"
+    as_user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with closing(Reaper()) as reaper:
+        data, [port] = reaper.folder(), free_ports(1)
+        if as_user:
+            shutil.chown(data, "nobody")
+        subprocess.run(
+            [folder / "initdb", "-U", "test", "-A", "trust", "-N", data],
+            cwd="/",
+            check=True,
+            capture_output=True,
+            **as_user,
+        )
+        options = ["-D", str(data), "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        server = reaper.start(
+            [str(folder / "postgres"), *options], cwd="/", stderr=subprocess.DEVNULL, **as_user
+        )
+        url = f"postgresql://test:hunter2hunter2@127.0.0.1:{port}/postgres"
+
+        def answers():
+            try:
+                return not psycopg.connect(url).close()
+            except psycopg.OperationalError:
+                return False
+
+        wait_for(answers)
+        yield url
+        server.send_signal(signal.SIGINT)
+        server.wait()
+
+
+@pytest.mark.parametrize("where", ["file", "sqlite", "postgres"])
+def test_effects_that_are_not_messages(run_service, where, monkeypatch, request):
+    monkeypatch.setenv(
+        "DB", request.getfixturevalue("postgres_url") if where == "postgres" else "sqlite:///effects.db"
+    )
+    connect = (
+        "sqlite3.connect('effects.db', isolation_level=None)"
+        if where == "sqlite"
+        else "__import__('psycopg').connect(os.environ['DB'], autocommit=True)"
+    )
+    setup = f"db = {connect}; db.execute('create table effects (id text)')"
+    effect, output = (
+        "db.execute(f\"insert into effects values ('{name}')\")",
+        {"sql": "select id from effects", "database": "DB"},
+    )
+    if where == "file":
+        write("effects.log", '{"id": "from-an-earlier-run"}\n')
+        setup, effect = (
+            "log = open('effects.log', 'a', buffering=1)",
+            "print(json.dumps({'id': name}), file=log)",
+        )
+        output = {"file": "effects.log", "id": "json:id"}
+    work = f"for _ in range({{10: 0, 20: 2}}.get(number, 1)): {effect}"
+    run = run_service([], worker(work, setup, output=output), duration="1s")
+    assert fired(run) == {"no_loss", "no_repeat"}
+    assert (culprits(run, "no_loss"), culprits(run, "no_repeat")) == (numbered(run, 10), numbered(run, 20))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"setup": "sys.exit('no config at ' + os.environ['WORKBENCH_AMQP_URL'])"},
+            "keeps exiting; its output ends:\nno config at amqp://run-",
+        ),
+        ({"setup": "signal.pause()", "start_within": "1s"}, "did not connect to WORKBENCH_AMQP_URL"),
+        (
+            {"queue": "channel.queue_declare('other', durable=True).method.queue", "start_within": "8s"},
+            "did not consume from workbench.input",
+        ),
+        ({"work": "pass", "start_within": "8s"}, "its id did not show in workbench.output"),
+    ],
+)
+def test_a_wrong_set_up_is_named_and_is_not_a_loss(run_service, change, message):
+    run = run_service([], worker(**change))
+    assert (run.verdict, run.counts["generated"]) == ("invalid_run", 0)
+    assert message in run.reasons[0]
+
+
+@pytest.fixture
+def users_broker(shared, monkeypatch):
+    from workbench.infra.brokers import make_broker
+
+    choice = choose_broker("local", False)
+    broker = shared.get(
+        choice, lambda: closing(make_broker(choice, shared.get("reaper", lambda: closing(Reaper()))))
+    )
+    with broker.place("quorum") as place:
+        monkeypatch.setenv("THEIRS", place.url(place.service, place.host, place.ports[0]))
+        yield broker, place
+
+
+def test_on_the_users_broker_nothing_is_left_and_no_password_is_kept(run_service, users_broker):
+    broker, place = users_broker
+    broker.request("PUT", f"queues/{place.vhost}/theirs", {"durable": True})
+    service = worker("print(os.environ); number == 5 or done(name)")
+    run = run_service([{"kind": "partition", "for": "200ms"}], service, broker="env:THEIRS", duration="1s")
+    assert (fired(run), culprits(run, "no_loss")) == ({"no_loss"}, numbered(run, 5))
+    assert broker.control("list_queues", "-p", place.vhost, "name").split() == ["theirs"]
+    run.report()
+    assert ":***@" in (run.folder / "service-1.log").read_text()
+    stored = [path.read_bytes() for path in run.folder.iterdir()] + [str(run.rows("from replicas")).encode()]
+    assert not any(place.service.password.encode() in data for data in stored)
+
+
+def test_a_broker_that_refuses_the_login_or_the_connection(run_service, users_broker, monkeypatch):
+    _, place = users_broker
+    monkeypatch.setenv("THEIRS", f"amqp://someone:wrong-password@127.0.0.1:{place.ports[0]}/")
+    reason = run_service([], broker="env:THEIRS").reasons[0]
+    assert ("ACCESS_REFUSED" in reason, "wrong-password" in reason) == (True, False)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("THEIRS", f"amqp://127.0.0.1:{closed.getsockname()[1]}")
+        assert (
+            "cannot set up the queues on the broker in $THEIRS"
+            in run_service([], broker="env:THEIRS").reasons[0]
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"broker": "env:THEIRS", "faults": [{"kind": "memory_alarm"}]}, "would touch other traffic"),
+        (
+            {"broker": "env:THEIRS", "service": {"input": {"queue": "orders"}}},
+            "only in names that it creates",
+        ),
+        ({"broker": "env:NOT_SET_ANYWHERE"}, "is not set"),
+        ({"broker": "amqp://me:hunter2@localhost"}, "give env:NAME"),
+        ({"broker": "lokal"}, "did you mean 'local'"),
+        ({"faults": [{"kind": "unbind"}]}, "named exchange"),
+        ({"faults": [{"kind": "oversized"}]}, "needs a service.producer"),
+        ({"faults": [{"kind": "jitter"}]}, "in-process pipeline"),
+        ({"faults": [{"kind": "reset", "for": "1s"}]}, "takes no `for`"),
+        ({"service": {"command": "no-such-program"}}, "no program 'no-such-program'"),
+        ({"service": {"command": "run amqp://me:hunter2@localhost"}}, "holds a password"),
+        ({"time_scale": 60}, "in real time"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(wb.InputError, match=message) as refusal:
+        wb.run(EXAMPLES / "service/careful.toml", **options)
+    assert "hunter2" not in str(refusal.value)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_the_workbench(number, monkeypatch):
+    worker("number == 20 and open('flowing', 'w').close(); done(name)")
+    write("s.toml", f'duration = "10m"\n[service]\ncommand = [{sys.executable!r}, "worker.py"]')
+    with tempfile.TemporaryDirectory() as scratch:
+        monkeypatch.setenv("TMPDIR", scratch)
+        process = start_cli("run", "s.toml")
+        try:
+            wait_for(Path("flowing").exists, 180)
+            children = psutil.Process(process.pid).children(recursive=True)
+            process.send_signal(number)
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
+
+        def is_gone(child):
+            try:
+                return not child.is_running() or child.status() == "zombie"
+            except psutil.NoSuchProcess:
+                return True
+
+        assert len(children) >= 4
+        wait_for(lambda: all(map(is_gone, children)))
+        assert not list(Path(scratch).iterdir())
+    assert wb.open().verdict == "invalid_run"
+
+
+def test_init_doctor_and_the_notebook_of_a_suite():
+    assert (cli("init").returncode, cli("init").returncode) == (0, 2)
+    assert wb.load_scenario("service.toml").faults[0].kind == "half_open"
+    # With no command, the suite is the faults that mean something for a broker alone.
+    write("alone.toml", "[service]\n[contract]\nreal_time = false")
+    done = cli("notebook", "service", "-p", "service", "alone.toml", "-p", "duration", "8s", "--json")
+    result = json.loads(done.stdout)
+    assert [run["scenario"] for run in result["runs"]] == ["no-fault", "broker_restart", "memory_alarm"]
+    assert done.returncode == 0, [run["reasons"] for run in result["runs"]]
+    assert Path(result["html"]).read_text().count('class="chart"') == 3
+    assert (
+        "4.2"
+        in json.loads(cli("doctor", "--json", env=os.environ | {"DOCKER_HOST": "unix://none.sock"}).stdout)[
+            "RabbitMQ"
+        ]
+    )
