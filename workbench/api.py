@@ -60,12 +60,13 @@ def suite(
     from workbench.explore.suites import plan_suite
 
     plans, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
+    done: list[Run] = []
     with interrupts.from_signals(), Shared() as shared:
-        done = [
-            _launch(plan, shared, output_dir, None, progress, interrupts)
-            for plan in plans
-            if not interrupts.requests
-        ]
+        for plan in plans:
+            done.append(_launch(plan, shared, output_dir, None, progress, interrupts))
+            # A service that cannot start once would only make the user wait for the same error again.
+            if interrupts.requests or (plan.scenario.service and done[0].summary.status == "not_started"):
+                break
     return Suite(os.fspath(name_or_file), done, len(plans))
 
 

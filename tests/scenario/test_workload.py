@@ -99,3 +99,10 @@ def test_rejoin_lets_a_burst_out_and_then_a_steady_rate():
     times = [at - 360_000 for at, event, again in shaped if (event.id, again) in due]
     assert len(times) > 20
     assert times == [0] * 5 + [100 * n for n in range(1, len(times) - 4)]
+
+
+def test_the_suffix_that_makes_a_services_ids_differ_leaves_its_load_alone():
+    first, second = (
+        generate(node_ids=[name], duration="10s")[1] for name in ("input-0000aa", "input-0000bb")
+    )
+    assert [(at, event.payload) for at, event, _ in first] == [(at, event.payload) for at, event, _ in second]

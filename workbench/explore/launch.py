@@ -1,6 +1,5 @@
 """From a scenario to a judged run's folder."""
 
-import re
 import secrets
 import shutil
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from workbench.judge.judging import vet
 from workbench.judge.results import Summary
 from workbench.scenario.loading import ScenarioSource, load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.service import plain_node
 from workbench.subjects.pipeline import PipelineSubject
 from workbench.subjects.user_code import IN_MEMORY
 
@@ -51,7 +51,7 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
 
 def _with_fresh_ids(scenario: Scenario) -> Scenario:
     """A real service may remember the ids of an earlier run, and would rightly skip them."""
-    if not scenario.service or not re.fullmatch(r"input(-[0-9a-f]{6})?", ",".join(scenario.nodes)):
+    if not scenario.service or list(map(plain_node, scenario.nodes)) != ["input"]:
         return scenario
     return scenario.model_copy(update={"nodes": (f"input-{secrets.token_hex(3)}",)})
 

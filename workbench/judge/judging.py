@@ -87,7 +87,7 @@ def judge(
     cause = next((failure["message"] for failure in failures if failure["kind"] != "deadline"), None)
     verdict, reasons = decide(run["status"], cause, checks)
     phases = connection.execute(
-        "select phase, start_ms, end_ms, pending_at_start, pending_at_end, outcome from shutdown order by step"
+        "select phase, start_ms, end_ms, pending_at_start, pending_at_end, unfinished, outcome from shutdown order by step"
     ).fetchall()
     [(percentiles,)] = connection.execute(
         "select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates"

@@ -54,6 +54,7 @@ class Phase(msgspec.Struct):
     end_ms: float | None
     pending_at_start: int
     pending_at_end: int | None
+    unfinished: int | None
     outcome: str
 
 

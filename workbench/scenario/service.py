@@ -36,6 +36,11 @@ class BrokerChoice(NamedTuple):
     nodes: int
 
 
+def plain_node(node: str) -> str:
+    """A service's node, without the suffix that makes the ids of each run differ."""
+    return re.sub(r"^input-[0-9a-f]{6}$", "input", node)
+
+
 def choose_broker(broker: str | None, needs_a_cluster: bool) -> BrokerChoice:
     kind, _, detail = (broker or "local").partition(":")
     kind = choose("broker", kind, ("local", "cluster", "docker", "env"))

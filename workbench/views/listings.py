@@ -45,7 +45,7 @@ def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: i
         for run in runs
     ]
     lines = [f"{sum(run.passed for run in runs)} of {planned} scenarios passed"]
-    lines += [f"interrupted: {planned - len(runs)} did not run"] if len(runs) < planned else []
+    lines += [f"cut short: {planned - len(runs)} did not run"] if len(runs) < planned else []
     if any(run.is_model for run in runs):
         lines.append("the subject is, in whole or in part, the workbench's reference model")
     blocks: list[Block] = [

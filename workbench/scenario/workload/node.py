@@ -14,6 +14,7 @@ from workbench.scenario.event import NODE_SLOTS
 from workbench.scenario.faults import Dark, Jitter, Window
 from workbench.scenario.model import Scenario
 from workbench.scenario.profile import DelayTerm
+from workbench.scenario.service import plain_node
 from workbench.scenario.sizing import REPEAT_LAG_MS
 from workbench.scenario.workload.columns import NONE, Array, Columns, select
 
@@ -42,7 +43,7 @@ class Node:
         weights = [scenario.profile.node_weights.get(node, 1.0) for node in scenario.nodes]
         self._share = weights[index] / sum(weights)
         self._stream = cache(
-            lambda purpose: np.random.default_rng([scenario.seed, *f"{purpose}\n{name}".encode()])
+            lambda purpose: np.random.default_rng([scenario.seed, *f"{purpose}\n{plain_node(name)}".encode()])
         )
         self._blocks = self._creation_times_us()
         self._ahead_us = np.empty(0, np.int64)

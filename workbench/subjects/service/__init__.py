@@ -55,7 +55,11 @@ class ServiceSubject:
     def description(self) -> str:
         service = self._service
         parts = [f"the producer `{service.producer}`"] if service.producer else []
-        parts += [f"{service.replicas} x `{' '.join(service.command)}`"] if service.command else []
+        parts += (
+            [f"{service.replicas} x `{' '.join(service.command).replace('{python}', 'python')}`"]
+            if service.command
+            else []
+        )
         broker = self._whereabouts[0].description if self._whereabouts else "RabbitMQ"
         return f"{' and '.join(parts) or 'no service, only the broker,'} on {broker}"
 

@@ -71,7 +71,7 @@ def _focus(spans: list[dict[str, Any]], end_ms: float) -> tuple[float, float]:
     first_ms = min((span["at"] for span in outages), default=0)
     last_ms = max((span["to"] for span in outages), default=end_ms)
     margin_ms = max(0.4 * (last_ms - first_ms), 1_000)
-    if last_ms - first_ms > end_ms / 6:
+    if last_ms - first_ms > end_ms / 6 or end_ms < 120_000:
         return 0, end_ms
     return max(0, first_ms - margin_ms), min(end_ms, last_ms + margin_ms)
 
@@ -113,12 +113,15 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
     brush: Any = {"fill": BLUE, "fillOpacity": 0.12, "stroke": BLUE}
     zoom = alt.selection_interval(name="zoom", encodings=["x"], value=opening, mark=brush)
     x = _time({"domain": {"param": "zoom"}})
-    shading = (
+    shading: Any = (
         named("spans")
         .transform_filter("datum.shaded")
         .mark_rect(clip=True, color=alt.ExprRef(f"datum.state == 'fault' ? '{BAD}' : '{GOOD}'"), opacity=0.06)
         .encode(x, x2="to:T")
     )
+    # A fault that lasts a moment would have no width.
+    onsets = named("spans").transform_filter("datum.shaded && datum.state == 'fault'")
+    shading += onsets.mark_rule(color=BAD, opacity=0.6, clip=True).encode(x)
     routes = [route for route in ROUTES if route == "normal" or any(row[route] for row in rows)]
     rate = alt.Y(
         "value:Q",
@@ -138,7 +141,7 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
         panels.append(
             (shading + _series(backlogs, colours, x, level, "linear")).properties(width=_WIDTH, height=120)
         )
-    panels.append(_overview(spans, end_ms).add_params(zoom))
+    panels.append(_overview(spans, rows[-1]["at"], zoom))
     title = (
         "Replay: traffic by route, and the backlog"
         if backlogs
@@ -150,23 +153,20 @@ def replay_chart(run: StoredRun, start_ms: int | None, stop_ms: int | None) -> F
     return figure(title, subtitle, panels, {"traffic": rows, "spans": spans})
 
 
-def _overview(spans: list[dict[str, Any]], end_ms: float) -> Any:
+def _overview(spans: list[dict[str, Any]], end_ms: float, zoom: Any) -> Any:
     lanes = list(dict.fromkeys(span["lane"] for span in spans))
     states = [state for state in _SPANS if any(span["state"] == state for span in spans)]
-    return (
-        named("spans")
-        .mark_bar(height=11)
-        .encode(
-            _time({"domainMin": 0, "domainMax": end_ms}, "the whole run (h:mm:ss)"),
-            alt.X2("to:T"),
-            alt.Y(
-                "lane:N",
-                title=None,
-                scale={"domain": lanes},
-                axis={"ticks": False, "domain": False, "labelPadding": 8},
-            ),
-            alt.Color("state:N", scale={"domain": states, "range": [_SPANS[state] for state in states]}),
-            tooltip=["lane:N", "detail:N"],
-        )
-        .properties(width=_WIDTH, height=max(2, len(lanes)) * 18)
+    lanes_chart = named("spans").encode(
+        _time({"domainMin": 0, "domainMax": end_ms}, "the whole run (h:mm:ss)"),
+        alt.Y(
+            "lane:N",
+            title=None,
+            scale={"domain": lanes},
+            axis={"ticks": False, "domain": False, "labelPadding": 8},
+        ),
+        alt.Color("state:N", scale={"domain": states, "range": [_SPANS[state] for state in states]}),
+        tooltip=["lane:N", "detail:N"],
     )
+    starts = lanes_chart.transform_filter("datum.state == 'fault'").mark_tick(size=11, thickness=2, opacity=1)
+    bars = lanes_chart.mark_bar(height=11).encode(x2="to:T").add_params(zoom)
+    return (bars + starts).properties(width=_WIDTH, height=max(2, len(lanes)) * 18)

@@ -7,9 +7,15 @@ import altair as alt
 from workbench.judge.results import Summary
 from workbench.scenario.durations import format_duration
 from workbench.views.charts.figure import BLUE, FAINT, INK, Figure, figure, named
-from workbench.views.document import BAD, GOOD, UNSURE
+from workbench.views.document import BAD, CAUTION, GOOD, UNSURE
 
-_OUTCOMES = {"completed": GOOD, "timed_out": BAD, "failed": "#8c1d18", "running": UNSURE}
+_OUTCOMES = {
+    "completed": GOOD,
+    "left work": CAUTION,
+    "timed_out": BAD,
+    "failed": "#8c1d18",
+    "running": UNSURE,
+}
 _ROW_HEIGHT = 25
 
 
@@ -23,7 +29,9 @@ def _rows(run: Summary) -> list[dict[str, Any]]:
         rows.append(
             {
                 "phase": phase.name,
-                "outcome": phase.outcome,
+                "outcome": "left work"
+                if phase.outcome == "completed" and phase.unfinished
+                else phase.outcome,
                 "from": (phase.start_ms - phases[0].start_ms) / 1_000,
                 "to": (end_ms - phases[0].start_ms) / 1_000,
                 "took": took + {"timed_out": ", timed out", "failed": ", raised"}.get(phase.outcome, ""),
