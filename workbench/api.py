@@ -57,17 +57,21 @@ def suite(
     """
     from workbench.engine.interrupts import Interrupts
     from workbench.engine.subject import Shared
-    from workbench.explore.suites import plan_suite
+    from workbench.explore.suites import plan_suite, why_moot
 
     plans, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
     done: list[Run] = []
+    left_out: list[str] = []
     with interrupts.from_signals(), Shared() as shared:
         for plan in plans:
+            if done and done[0].summary.scenario == "no-fault" and (reason := why_moot(plan, done[0])):
+                left_out.append(reason)
+                continue
             done.append(_launch(plan, shared, output_dir, None, progress, interrupts))
             # A service that cannot start once would only make the user wait for the same error again.
             if interrupts.requests or (plan.scenario.service and done[0].summary.status == "not_started"):
                 break
-    return Suite(os.fspath(name_or_file), done, len(plans))
+    return Suite(os.fspath(name_or_file), done, len(plans) - len(left_out), left_out)
 
 
 def open(run: PathLike = "latest", *, output_dir: PathLike = DEFAULT_OUTPUT_DIR) -> Run:

@@ -236,7 +236,7 @@ def test_effects_that_are_not_messages(run_service, where, monkeypatch, request)
             "print(json.dumps({'id': name}), file=log)",
         )
         output = {"file": "effects.log", "id": "json:id"}
-    work = f"for _ in range({{10: 0, 20: 2}}.get(number, 1)): {effect}"
+    work = f"for _ in range({{10: 0, 20: 2}}.get(number, 1)): {effect}\n    done(name)"
     run = run_service([], worker(work, setup, output=output), duration="1s")
     assert fired(run) == {"no_loss", "no_repeat"}
     assert (culprits(run, "no_loss"), culprits(run, "no_repeat")) == (numbered(run, 10), numbered(run, 20))
@@ -320,6 +320,7 @@ def test_a_broker_that_refuses_the_login_or_the_connection(run_service, users_br
         ({"faults": [{"kind": "reset", "for": "1s"}]}, "takes no `for`"),
         ({"service": {"command": "no-such-program"}}, "no program 'no-such-program'"),
         ({"service": {"command": "run amqp://me:hunter2@localhost"}}, "holds a password"),
+        ({"service": {"command": "env PGPASSWORD=hunter2 true"}}, "holds a password"),
         ({"time_scale": 60}, "in real time"),
     ],
 )
@@ -332,7 +333,8 @@ def test_refusals(options, message):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_the_workbench(number, monkeypatch):
-    worker("number == 20 and open('flowing', 'w').close(); done(name)")
+    daemon = "__import__('subprocess').Popen(['sleep', '600'], start_new_session=True)"
+    worker("number == 20 and open('flowing', 'w').close(); done(name)", daemon)
     write("s.toml", f'duration = "10m"\n[service]\ncommand = [{sys.executable!r}, "worker.py"]')
     with tempfile.TemporaryDirectory() as scratch:
         monkeypatch.setenv("TMPDIR", scratch)
@@ -373,3 +375,45 @@ def test_init_doctor_and_the_notebook_of_a_suite():
             "RabbitMQ"
         ]
     )
+
+
+def test_a_kill_after_an_ack_strikes_before_the_publish_that_follows_at_once(run_service):
+    service = worker("channel.basic_ack(method.delivery_tag); done(name); return 1")
+    run = run_service([{"kind": "service_kill", "after": "ack"}], service, duration="2s")
+    [last] = column(
+        run,
+        "from sightings, faults select arg_max(event_id, position) where point = 'ack' and position < start_position",
+    )
+    assert (fired(run), culprits(run, "no_loss")) == ({"no_loss"}, [last])
+
+
+@pytest.mark.parametrize(
+    ("setup", "checks"), [("", set()), ("signal.signal(15, signal.SIG_IGN)", {"sigterm_obeyed"})]
+)
+def test_a_shell_wrapper_hides_nothing(run_service, setup, checks):
+    service = worker(setup=setup, grace="3s", command=["sh", "-c", f"{sys.executable} worker.py; echo bye"])
+    assert fired(run_service([], service, duration="1s")) == checks
+
+
+@pytest.mark.parametrize(
+    ("work", "setup"),
+    [
+        ("done(name); return 1 if number % 4 else channel.basic_ack(method.delivery_tag, True) or 1", ""),
+        (
+            "channel.basic_publish('', 'retry', body, properties) if number == 9 and not method.redelivered"
+            " and not properties.headers else done(name)",
+            "pika.BlockingConnection(pika.URLParameters(os.environ['WORKBENCH_AMQP_URL'])).channel().queue_declare("
+            "'retry', durable=True, arguments={'x-message-ttl': 5000, 'x-dead-letter-exchange': '',"
+            " 'x-dead-letter-routing-key': os.environ['WORKBENCH_INPUT_QUEUE']})",
+        ),
+    ],
+    ids=["acks in batches", "a delayed retry"],
+)
+def test_correct_services_with_other_habits(run_service, work, setup):
+    run = run_service([], worker(work, setup), duration="1s")
+    assert run.verdict == "pass", run.reasons
+
+
+def test_poison_is_followed_when_the_id_is_in_the_body(run_service):
+    run = run_service([{"kind": "poison"}], service={"input": {"id": "json:id"}}, duration="2s")
+    assert (run.verdict, run.counts["dead_lettered"]) == ("pass_with_expected_degradation", 1)

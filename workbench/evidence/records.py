@@ -163,6 +163,7 @@ class ConnectionRecord(Record):
     publishes: int
     publishes_without_confirms: int
     transient_publishes: int
+    transactional: bool
     returned: int
     largest_bytes: int
     cancelled_by_broker: bool

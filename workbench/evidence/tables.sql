@@ -37,7 +37,7 @@ create table failures (number integer, kind text, at_ms double, phase text, mess
 create table connections (
     connection integer, opened_ms double, closed_ms double, heartbeat_s integer, consumed boolean, auto_acks bigint,
     publishes bigint, publishes_without_confirms bigint, transient_publishes bigint, returned bigint,
-    largest_bytes bigint, cancelled_by_broker boolean, broker_error text
+    transactional boolean, largest_bytes bigint, cancelled_by_broker boolean, broker_error text
 );
 create table replicas (
     replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from workbench.errors import InputError
 from workbench.explore.launch import Plan, plan_run
+from workbench.explore.stored_run import StoredRun
 from workbench.scenario.catalogue import SUITES
 from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 from workbench.scenario.files import read_toml
@@ -50,6 +51,17 @@ def _plan_service_suite(path: Path, options: dict[str, Any], all_faults: bool) -
         faults["reset"] = {"after": "deliver"}
     supported = {kind: keys for kind, keys in faults.items() if not baseline.subject.why_unsupported(kind)}
     return [baseline, *(plan(kind, {"kind": kind, **keys}) for kind, keys in supported.items())]
+
+
+def why_moot(plan: Plan, baseline: StoredRun) -> str | None:
+    """Why a run of a service's suite could prove nothing, going by the run with no fault."""
+    if plan.scenario.name == "lose_confirms":
+        [(confirmed,)] = baseline.sql(
+            "select sum(publishes - publishes_without_confirms) from connections where not transactional"
+        ).fetchall()
+        if not confirmed:
+            return "lose_confirms was left out, because nothing is published with confirms"
+    return None
 
 
 def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faults: bool) -> list[Plan]:

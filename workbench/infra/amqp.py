@@ -62,6 +62,7 @@ class Habits:
     publishes: int = 0
     publishes_without_confirms: int = 0
     transient_publishes: int = 0
+    transactional: bool = False
     returned: int = 0
     largest_bytes: int = 0
     cancelled_by_broker: bool = False
@@ -119,6 +120,7 @@ class _Channel:
     unconfirmed: dict[int, str] = field(default_factory=dict)
     # The number of the last publish, once the channel is in confirm mode.
     last_publish: int | None = None
+    is_transactional: bool = False
     # The last Consume or Get, and the Consume behind each consumer's tag.
     request: Any = None
     consumers: dict[str | None, Any] = field(default_factory=dict)
@@ -174,6 +176,8 @@ class Conversation:
             case commands.Basic.Consume() | commands.Basic.Get():
                 channel.request = channel.consumers[getattr(said, "consumer_tag", None)] = said
                 self.habits.consumed |= said.queue == self._flow.input_queue
+            case commands.Tx.Select():
+                channel.is_transactional = self.habits.transactional = True
             case commands.Confirm.Select():
                 channel.last_publish = channel.last_publish or 0
             case commands.Connection.TuneOk():
@@ -227,7 +231,9 @@ class Conversation:
             return
         self.habits.publishes += 1
         self.habits.transient_publishes += properties.delivery_mode != 2
-        self.habits.publishes_without_confirms += channel.last_publish is None
+        self.habits.publishes_without_confirms += (
+            channel.last_publish is None and not channel.is_transactional
+        )
         self._listener.published(message_id, channel.last_publish is not None, is_input)
         if channel.last_publish is not None and not is_input:
             channel.unconfirmed[channel.last_publish] = message_id

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Literal
@@ -55,6 +56,13 @@ class Link:
                 )
             writer.transport.abort()
 
+    def sever(self) -> None:
+        """As if the client had died after the last frame that was forwarded. The broker still reads that one."""
+        self.is_silenced = True
+        if (to_broker := self._writers.get("to_broker")) and not to_broker.is_closing():
+            with suppress(OSError):
+                to_broker.write_eof() if to_broker.can_write_eof() else to_broker.close()
+
     async def serve(self, from_service: asyncio.StreamReader, dial: Dial) -> None:
         try:
             from_broker, self._writers["to_broker"] = await dial()
@@ -99,14 +107,26 @@ class Link:
                     frames = await condition.pass_on(frames, read_at)
             if item is None:
                 break
-            if frames and not self.is_silenced and not writer.is_closing():
-                writer.write(b"".join(frames))
-                for frame in frames:
-                    follow(frame)
-                with suppress(OSError):
-                    await writer.drain()
+            await self._write(frames, writer, follow)
         if not self.is_silenced:
             writer.close()
+
+    async def _write(
+        self, frames: list[bytes], writer: asyncio.StreamWriter, follow: Callable[[bytes], None]
+    ) -> None:
+        """A frame can set off a fault. The frames after it wait, so that the fault strikes exactly there."""
+        flowing, waiting = self._proxy.flowing, deque(frames)
+        while waiting:
+            await flowing.wait()
+            if self.is_silenced or writer.is_closing():
+                return
+            passed = []
+            while waiting and flowing.is_set():
+                passed.append(waiting.popleft())
+                follow(passed[-1])
+            writer.write(b"".join(passed))
+        with suppress(OSError):
+            await writer.drain()
 
 
 class Proxy:
@@ -128,6 +148,8 @@ class Proxy:
         self.links: list[Link] = []
         self.conditions: list[Condition] = []
         self.refused = 0
+        self.flowing = asyncio.Event()
+        self.flowing.set()
 
     @property
     def live_links(self) -> list[Link]:

@@ -11,9 +11,15 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
+
+# Inherited, so it also finds a descendant that has left its process group.
+_MARK_VARIABLE = "WORKBENCH_STARTED_BY"
 
 
 def signal_group(leader: int, number: int) -> None:
@@ -23,8 +29,9 @@ def signal_group(leader: int, number: int) -> None:
 
 class Reaper:
     def __init__(self) -> None:
+        self._mark = uuid.uuid4().hex
         self._helper = subprocess.Popen(
-            [sys.executable, "-I", __file__], stdin=subprocess.PIPE, start_new_session=True
+            [sys.executable, "-P", __file__, self._mark], stdin=subprocess.PIPE, start_new_session=True
         )
         self._lock = threading.Lock()
 
@@ -36,6 +43,7 @@ class Reaper:
 
     def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
         """A process that leads a group of its own, so that a terminal's Ctrl-C does not reach it."""
+        options["env"] = {**options.get("env", os.environ), _MARK_VARIABLE: self._mark}
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self._tell("add", process.pid)
         return process
@@ -57,7 +65,7 @@ class Reaper:
                 self._helper.stdin.flush()
 
 
-def _serve() -> None:
+def _serve(mark: str) -> None:
     targets: set[int | str] = set()
     for line in sys.stdin:
         verb, target = json.loads(line)
@@ -65,6 +73,10 @@ def _serve() -> None:
     for target in targets:
         if isinstance(target, int):
             signal_group(target, signal.SIGKILL)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(_MARK_VARIABLE) == mark:
+                process.kill()
     for target in targets:
         # A process that is dying can still add a file, so one pass may not be enough.
         for _ in range(20):
@@ -73,4 +85,4 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

@@ -1,4 +1,4 @@
--- What the proxy saw that may explain a run that did not pass. Each row states a fact, and guesses nothing.
+-- What the proxy saw of a service's habits, and of how it met its faults. Each row states a fact, and guesses nothing.
 with
 steps as (
     select
@@ -6,9 +6,10 @@ steps as (
         min(position) filter (point = 'ack') as ack,
         min(position) filter (point = 'publish') as publish,
         min(position) filter (point = 'confirm') as confirm,
+        bool_or(point = 'egress') as done,
         bool_or(point = 'poisoned') as poisoned
     from raw.sightings
-    where point in ('ack', 'publish', 'confirm', 'poisoned')
+    where point in ('ack', 'publish', 'confirm', 'egress', 'poisoned') and setting('subject') = 'service'
     group by event_key
 ),
 early as (
@@ -16,7 +17,7 @@ early as (
         count(*) filter (ack < coalesce(publish, ack + 1)) as before_publish,
         count(*) filter (ack > publish and ack < coalesce(confirm, ack + 1)) as before_confirm
     from steps
-    where not poisoned and setting('service.effect') = 'message'
+    where not poisoned and setting('service.effect') = 'message' and not exists (from connections where transactional)
 ),
 habits as (
     select
@@ -32,7 +33,8 @@ silence as (
     select
         kind,
         (select count(*) from connections where opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
-        (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming
+        (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming,
+        exists (from sightings where point = 'ingress' and position >= end_position) as was_served
     from faults
     where witnessed and recovery_ms is null and observed_end_ms is not null and exists (from connections where consumed)
         and kind in ('reset', 'refuse', 'half_open', 'broker_restart', 'broker_kill', 'close_connections',
@@ -43,10 +45,10 @@ silence as (
 exits as (select count(*) as unasked from replicas where sigterm_ms is null and not killed_by_fault and not is_producer)
 select text
 from (
-    select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0
+    select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0 and not was_served
     union all
     select 1, 'after the ' || kind || ' fault, the service reconnected but never consumed again'
-    from silence where opened > 0 and consuming = 0
+    from silence where opened > 0 and consuming = 0 and not was_served
     union all
     select 2, if(
         heartbeat_s = 0,
@@ -78,10 +80,13 @@ from (
     select 2, 'the broker closed ' || count(*) || ' connections or channels with: ' || broker_error
     from connections where broker_error is not null and broker_error not like 'CONNECTION_FORCED%' group by broker_error
     union all
+    select 0, 'the producer had ended before the load did, with status ' || exit_status
+    from replicas where is_producer and ended_ms < (select start_ms from shutdown where phase = 'service_draining')
+    union all
     select 6, 'the service exited by itself ' || unasked || ' times, and was restarted' from exits where unasked > 0
     union all
     select 1, 'the poison message was acknowledged and dropped; rejecting it would have dead-lettered it'
-    from steps where poisoned and ack is not null and publish is null
+    from steps where poisoned and ack is not null and not done
 ) as found(rank, text)
 group by text
 order by min(rank), text

@@ -87,7 +87,8 @@ def judge(
     cause = next((failure["message"] for failure in failures if failure["kind"] != "deadline"), None)
     verdict, reasons = decide(run["status"], cause, checks)
     phases = connection.execute(
-        "select phase, start_ms, end_ms, pending_at_start, pending_at_end, unfinished, outcome from shutdown order by step"
+        "select phase, start_ms, end_ms, pending_at_start, pending_at_end, unfinished, outcome"
+        " from shutdown order by step"
     ).fetchall()
     [(percentiles,)] = connection.execute(
         "select quantile_disc(latency_ms, [0.5, 0.99, 1]) from fates"
@@ -107,12 +108,12 @@ def judge(
         shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
         settings=settings,
     )
-    if not summary.passed and run["status"] == "completed":
+    if subject == "service" and run["status"] == "completed":
         summary.diagnoses = _texts(connection, script(__package__, "diagnoses.sql"))
         tails = _texts(
             connection, "select output_tail from replicas where output_tail <> '' order by replica"
         )
-        summary.output_tail = "\n".join("\n".join(tails).splitlines()[-15:])
+        summary.output_tail = "" if summary.passed else "\n".join("\n".join(tails).splitlines()[-15:])
     return summary
 
 

@@ -87,7 +87,7 @@ class Summary(msgspec.Struct, kw_only=True):
     faults: list[dict[str, Any]]
     shutdown: Shutdown
     settings: dict[str, str]
-    # For a service that did not pass: what the proxy saw, and the end of what the service printed.
+    # For a service: the habits that the proxy saw and, if it did not pass, the end of its output.
     diagnoses: list[str] = []
     output_tail: str = ""
 

@@ -55,8 +55,11 @@ def choose_broker(broker: str | None, needs_a_cluster: bool) -> BrokerChoice:
     return BrokerChoice("local", detail or DEFAULT_RABBITMQ, 3 if needs_a_cluster or kind == "cluster" else 1)
 
 
+_PASSWORD_SETTING = re.compile(r"(password|passwd|secret|token)=(?!\$)\S|^--password$", re.IGNORECASE)
+
+
 def _no_password(command: tuple[str, ...]) -> tuple[str, ...]:
-    if any(map(PASSWORD_IN_URL.search, command)):
+    if any(PASSWORD_IN_URL.search(word) or _PASSWORD_SETTING.search(word) for word in command):
         raise InputError(
             "it holds a password, which the run would keep; let the service read the environment"
         )
@@ -80,6 +83,7 @@ class Variables(Table):
 
 
 Name = Annotated[str | None, Field(min_length=1, max_length=127, pattern=r"^[\w.:@#,/ -]+$")]
+QueueType = Annotated[str, one_of("queue type", ("quorum", "classic"))]
 ExchangeType = Annotated[str, one_of("exchange type", ("direct", "topic", "fanout"))]
 
 
@@ -94,7 +98,7 @@ IdPlace = Annotated[str, AfterValidator(_id_place)]
 
 class Input(Table):
     queue: Name = None
-    queue_type: Annotated[str, one_of("queue type", ("quorum", "classic"))] = "quorum"
+    queue_type: QueueType = "quorum"
     exchange: Name = None
     exchange_type: ExchangeType = "topic"
     routing_key: str | None = None
@@ -108,6 +112,7 @@ class Output(Table):
     """Where the effect of an event shows."""
 
     queue: Name = None
+    queue_type: QueueType | None = None
     exchange: Name = None
     exchange_type: ExchangeType = "topic"
     routing_key: str = "#"

@@ -34,7 +34,9 @@ def run_list(runs: Sequence[Summary]) -> Document:
     return Document([table if rows else Paragraph("There are no runs yet.")], {"runs": runs})
 
 
-def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: int) -> Document:
+def suite_table(
+    name: str, verdict: Verdict, runs: Sequence[Summary], planned: int, left_out: Sequence[str]
+) -> Document:
     rows = [
         (
             run.scenario,
@@ -46,6 +48,7 @@ def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: i
     ]
     lines = [f"{sum(run.passed for run in runs)} of {planned} scenarios passed"]
     lines += [f"cut short: {planned - len(runs)} did not run"] if len(runs) < planned else []
+    lines += left_out
     if any(run.is_model for run in runs):
         lines.append("the subject is, in whole or in part, the workbench's reference model")
     blocks: list[Block] = [
@@ -53,7 +56,7 @@ def suite_table(name: str, verdict: Verdict, runs: Sequence[Summary], planned: i
         Table(("scenario", "verdict", "events", "why"), rows),
     ]
     for run in runs:
-        if run.diagnoses:
+        if run.diagnoses and (not run.passed or run is runs[0]):
             blocks += [Heading(f"{run.scenario}: what the proxy saw"), Bullets(run.diagnoses)]
     return Document(blocks, {"verdict": verdict, "runs": runs})
 

@@ -103,6 +103,7 @@ class Suite(_Judged):
     name: str
     runs: Sequence[Run]
     planned: int
+    left_out: Sequence[str]
 
     @property
     def verdict(self) -> Verdict:
@@ -116,7 +117,7 @@ class Suite(_Judged):
         return next(run for run in self.runs if run.verdict == verdict)
 
     def document(self) -> Document:
-        return listings.suite_table(self.name, self.verdict, self.summaries(), self.planned)
+        return listings.suite_table(self.name, self.verdict, self.summaries(), self.planned, self.left_out)
 
     def summaries(self) -> list[Summary]:
         return [run.summary for run in self.runs]

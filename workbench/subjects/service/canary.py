@@ -22,14 +22,18 @@ async def wait_until_ready(parts: Parts) -> str | None:
         return sum(link.conversation.habits.consumed for link in parts.proxy.live_links)
 
     def has_worked() -> bool:
-        return "output" in steps if service.canary else consumers() >= min(1, len(fleet.current))
+        return {"deliver", "output"} <= steps if service.canary else consumers() >= min(1, len(fleet.current))
 
     def has_failed() -> str | None:
         ended = [replica for replica in fleet.history if not replica.is_alive]
         if any(replica.record.is_producer for replica in ended):
             return "the producer exited"
         if len(ended) >= _EXITS_BEFORE_GIVING_UP * service.replicas:
-            return "the service keeps exiting"
+            errors = "".join(replica.tail for replica in ended)
+            hint = " (if it declares its own queues, see service.input.queue_type)" * (
+                "PRECONDITION_FAILED" in errors
+            )
+            return f"the service keeps exiting{hint}"
         if "unsent" in steps and service.producer:
             return "the producer raised on the first event"
         if "unsent" in steps:
@@ -48,6 +52,10 @@ async def wait_until_ready(parts: Parts) -> str | None:
 
 def _how_far_it_got(parts: Parts, consumers: int) -> str:
     service, within = parts.service, format_duration(parts.service.start_within_ms)
+    if "output" in parts.ledger.canary_steps:
+        return (
+            f"the first message was done, but was not seen to be delivered with its id in {service.input.id}"
+        )
     if "deliver" in parts.ledger.canary_steps:
         effect = service.output.file or service.output.sql or parts.topology.output_queue
         cause = f" ({parts.ledger.effect_error})" if parts.ledger.effect_error else ""

@@ -1,12 +1,13 @@
 """Effects that are not messages: the lines of an append-only file, or the rows of a query."""
 
 import os
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from workbench.errors import InputError
 from workbench.scenario.service import Service
@@ -14,6 +15,7 @@ from workbench.subjects.service.messages import json_value
 
 # Returns the id of each effect that is new since the last call. Blocks.
 NewEffects = Callable[[], list[str]]
+_PASSWORDS = re.compile(r"://[^/:@]*:(.+)@|[?&]password=([^&]+)")
 
 
 class _File:
@@ -78,8 +80,9 @@ def database_url(service: Service) -> str | None:
 
 
 def database_secrets(service: Service) -> list[str]:
-    password = urlsplit(database_url(service) or "").password
-    return [password, unquote(password)] if password else []
+    written = _PASSWORDS.findall(database_url(service) or "")
+    passwords = [*(in_login or in_query for in_login, in_query in written), os.environ.get("PGPASSWORD", "")]
+    return [spelling for password in filter(None, passwords) for spelling in (password, unquote(password))]
 
 
 def effect_reader(service: Service) -> NewEffects | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from workbench.engine.rig import Rig
@@ -14,13 +15,18 @@ class _Trigger:
     step: str
     left: int
     fired: asyncio.Future[None]
+    at_once: Callable[[], None]
 
 
 @dataclass
 class _Recovery:
-    """Work has resumed once an event that was delivered after the fault is done."""
+    """Work has resumed once an event that was delivered after the fault is done.
+
+    A consumer that kept its connection may hold a large prefetch, so for it any work after the fault counts.
+    """
 
     witness: Witness
+    kept_its_connection: bool
     delivered: set[str] = field(default_factory=set)
 
 
@@ -33,6 +39,7 @@ class Ledger:
         self.effect_error: str | None = None
         self.subject_publishes = 0
         self._sends_are_failing = False
+        self._rejected: set[str] = set()
         self._acknowledged: set[str] = set()
         self.canary_steps: set[str] = set()
         self.faults_begun = 0
@@ -58,6 +65,11 @@ class Ledger:
     def in_the_queue(self) -> set[str]:
         return self.missing - self._acknowledged
 
+    @property
+    def may_be_retried(self) -> bool:
+        """Whether a missing event was passed on or rejected, and so may be waiting in a retry queue."""
+        return any(event_id in self._publishes or event_id in self._rejected for event_id in self.missing)
+
     def destroyed(self, event_ids: set[str]) -> None:
         self.missing -= event_ids
         for event_id in sorted(event_ids):
@@ -78,8 +90,14 @@ class Ledger:
     def acknowledged(self, message_id: str) -> None:
         self._acknowledged.add(message_id)
         self._see(message_id, Point.ack, step="ack")
+        for recovery in self._recoveries:
+            if recovery.kept_its_connection:
+                recovery.delivered.add(message_id)
+        if self._recoveries and message_id in self._finished:
+            self._finish(message_id)
 
     def rejected(self, message_id: str, requeued: bool) -> None:
+        self._rejected.add(message_id)
         self._see(message_id, Point.reject, Route.requeue if requeued else Route.normal)
 
     def published(self, message_id: str, wants_confirm: bool, is_input: bool) -> None:
@@ -109,13 +127,13 @@ class Ledger:
         if self._see(message_id, Point.dead_letter, step="dead letter"):
             self._finish(message_id)
 
-    def trigger(self, step: str, nth: int) -> asyncio.Future[None]:
+    def trigger(self, step: str, nth: int, at_once: Callable[[], None]) -> asyncio.Future[None]:
         """Done at the nth time from now that a message takes this step."""
-        self._triggers.append(trigger := _Trigger(step, nth, self._rig.clock.loop.create_future()))
+        self._triggers.append(trigger := _Trigger(step, nth, self._rig.clock.loop.create_future(), at_once))
         return trigger.fired
 
-    def watch_recovery(self, witness: Witness) -> None:
-        self._recoveries.append(_Recovery(witness))
+    def watch_recovery(self, witness: Witness, kept_its_connection: bool) -> None:
+        self._recoveries.append(_Recovery(witness, kept_its_connection))
 
     def nothing_is_left(self) -> None:
         """The queue is empty. That is a recovery, unless it is because the producer can no longer publish."""
@@ -144,4 +162,5 @@ class Ledger:
         for trigger in self._triggers:
             trigger.left -= trigger.step == step
             if not trigger.left and not trigger.fired.done():
+                trigger.at_once()
                 trigger.fired.set_result(None)

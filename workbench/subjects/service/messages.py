@@ -11,7 +11,7 @@ from workbench.scenario.event import Event
 from workbench.scenario.service import Input
 
 
-def identifier(where: str) -> Identify:
+def identifier(where: str, or_message_id: bool = False) -> Identify:
     """`where` is `message_id`, `correlation_id`, `header:NAME` or `json:A.B`."""
     kind, _, path = where.partition(":")
 
@@ -21,6 +21,7 @@ def identifier(where: str) -> Identify:
             found = json_value(body, path)
         else:
             found = (properties.headers or {}).get(path) if kind == "header" else getattr(properties, kind)
+        found = found or (properties.message_id if or_message_id else None)
         return (
             found.decode(errors="replace") if isinstance(found, bytes | bytearray) else found and str(found)
         )
@@ -44,10 +45,13 @@ def compose(event: Event, shape: Input) -> tuple[Basic.Properties, bytes]:
         values = {"id": event.id, "sequence": event.sequence, **event.payload}
         body = Template(shape.template).safe_substitute(values).encode() if shape.template else body
         headers = {name: Template(value).safe_substitute(values) for name, value in shape.headers.items()}
+    if shape.id.startswith("header:"):
+        headers = {shape.id.removeprefix("header:"): event.id, **(headers or {})}
     properties = Basic.Properties(
         content_type="application/json",
         delivery_mode=2,
         message_id=event.id,
+        correlation_id=event.id if shape.id == "correlation_id" else None,
         headers=headers,  # type: ignore[arg-type]
     )
     return properties, body

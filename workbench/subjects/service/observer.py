@@ -38,6 +38,8 @@ class Observer:
             topology.dead_letter_queue: (flow.identify_input, ledger.dead_lettered),
             topology.output_queue: (flow.identify_output, ledger.output),
         }
+        if not topology.effect_is_a_message:  # What such a service also publishes is its own business.
+            self._readers[topology.output_queue] = (flow.identify_output, lambda *_: None)
         if topology.output_queue == topology.input_queue:
             self._readers[topology.output_queue] = (flow.identify_input, ledger.consumed_by_the_workbench)
         self._ports = cycle(place.ports)

@@ -33,8 +33,10 @@ class Parts:
         rig.secrets += [place.workbench.password, *database_secrets(service)]
         self.topology = names = Topology(service, definitions, broker, place)
         self.ledger = ledger = Ledger(rig)
+        # A poison body has no id in it, but the workbench's own messages always have their message_id.
+        input_id = identifier(service.input.id, or_message_id=not service.producer)
         addresses = {("", names.input_queue), (names.input_exchange, names.input_key)}
-        flow = Flow(names.input_queue, addresses, identifier(service.input.id), identifier(service.output.id))
+        flow = Flow(names.input_queue, addresses, input_id, identifier(service.output.id))
         self.proxy = Proxy(
             place.dial,
             lambda: Conversation(ledger, flow),

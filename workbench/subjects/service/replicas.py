@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from workbench.engine.rig import Rig
 from workbench.evidence.records import ReplicaRecord
 from workbench.infra.reaper import Reaper, signal_group
@@ -19,6 +21,13 @@ _TAIL_LINES = 15
 _LINE_BYTES = 1 << 16
 _LONGEST_SECRET = 1_024
 _MAX_LOG_BYTES = 50 << 20
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
 class Replica:
@@ -44,18 +53,30 @@ class Replica:
     def tail(self) -> str:
         return b"".join(list(self._tail)).decode(errors="replace").rstrip()
 
+    def descendants(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self.pid).children(recursive=True)
+        except psutil.NoSuchProcess:
+            return []
+
     def signal(self, number: int) -> None:
         if self.is_alive:
             signal_group(self._process.pid, number)
 
     async def terminate(self, grace_ms: int) -> None:
-        """SIGTERM to the process alone, then SIGKILL to all of it."""
+        """SIGTERM to the process and, once it has gone, to what it leaves behind, as a shell does. Then SIGKILL."""
         if self.is_alive:
-            self.record.sigterm_ms = self._rig.load_time_ms
+            family = self.descendants()
+            self.record.sigterm_ms, self.record.needed_sigkill = self._rig.load_time_ms, True
             self._process.terminate()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._rig.until(lambda: not self.is_alive), grace_ms / 1_000)
-            self.record.needed_sigkill = self.is_alive
+                async with asyncio.timeout(grace_ms / 1_000):
+                    await self._rig.until(lambda: not self.is_alive)
+                    for process in family:
+                        with suppress(psutil.Error):
+                            process.terminate()
+                    await self._rig.until(lambda: not any(map(_is_running, family)))
+                    self.record.needed_sigkill = False
         await asyncio.to_thread(self.end)
 
     def end(self) -> None:

@@ -123,7 +123,7 @@ class ProducerSender(Sender):
         ours, theirs = socket.socketpair()
         with theirs:
             host = Path(__file__).with_name("producer_host.py")
-            self._fleet.launch(self._command(host, theirs.fileno()), pass_fds=[theirs.fileno()])
+            process = self._fleet.launch(self._command(host, theirs.fileno()), pass_fds=[theirs.fileno()])
         reader, self._writer = await asyncio.open_connection(sock=ours)
         answers = self._rig.spawn(self._read(reader), "the producer")
         try:
@@ -134,6 +134,7 @@ class ProducerSender(Sender):
             self._writer.close()
             self._writer = None
             self._answer(Outcome.unknown)
+        await asyncio.to_thread(process.end)
         while True:  # With the producer gone, what is left of the load can never be offered.
             self._waiting.clear()
             await asyncio.sleep(RECONNECT_S)

@@ -106,12 +106,15 @@ class ServiceSession:
                 if not link.broker_has_left
             )
             unacknowledged = sum(link.conversation.unacknowledged for link in proxy.live_links)
+            idle_ms = rig.clock.now_ms - max(began_ms, ledger.progress_ms)
+            if not ledger.missing and idle_ms > min(_QUIET_MS, patience_ms):
+                unacknowledged = 0  # All is done, and the service is saving up its acks.
             self._backlog = max(
                 (1 if ready is None else ready) + unacknowledged, silent * len(ledger.missing)
             )
-            idle_ms = rig.clock.now_ms - max(began_ms, ledger.progress_ms)
+            quiet_ms = max(_QUIET_MS, patience_ms * ledger.may_be_retried)
             # Seen twice, because a message that is on its way to the service is counted nowhere.
-            if was_empty and not self._backlog and (not ledger.missing or idle_ms > _QUIET_MS):
+            if was_empty and not self._backlog and (not ledger.missing or idle_ms > quiet_ms):
                 ledger.nothing_is_left()
                 return
             if self._backlog and idle_ms > patience_ms:

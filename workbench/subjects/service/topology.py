@@ -22,6 +22,7 @@ class Topology:
         self.input_exchange = given.exchange or ""
         self.input_key = (given.routing_key if given.exchange else None) or self.input_queue
         self.dead_letter_queue = given.dead_letter_queue or f"{prefix}.dead-letters"
+        self.effect_is_a_message = not (service.output.file or service.output.sql)
         self.output_exchange = service.output.exchange or ""
         # With no service, the workbench consumes the input itself.
         self.output_queue = (
@@ -76,7 +77,8 @@ class Topology:
 
     def _arguments(self, queue: str) -> dict[str, Any]:
         is_input = queue == self.input_queue
-        arguments: dict[str, Any] = {"x-queue-type": self._service.input.queue_type if is_input else "quorum"}
+        types = {self.output_queue: self._service.output.queue_type} if not is_input else {}
+        arguments: dict[str, Any] = {"x-queue-type": types.get(queue) or self._service.input.queue_type}
         if self._place.shared_prefix:  # There, the workbench may not set a policy.
             arguments["x-expires"] = _EXPIRES_MS
             arguments |= {f"x-{name}": value for name, value in self._dead_letters.items() if is_input}

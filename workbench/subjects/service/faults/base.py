@@ -31,10 +31,15 @@ class ServiceFault:
         raise NotImplementedError
 
     async def inject(self) -> None:
-        after = self.fault.after
-        if after and not await self.before_the_load_ends(self.parts.ledger.trigger(after, self.fault.nth)):
+        after, proxy = self.fault.after, self.parts.proxy
+        if after and not await self.before_the_load_ends(
+            self.parts.ledger.trigger(after, self.fault.nth, proxy.flowing.clear)
+        ):
             self.witness.saw(0, False, f"it waited for {after} number {self.fault.nth}, which never came")
             return
+        # Traffic goes on once `start` has had its first turn, which is all that the proxy's faults need.
+        self.parts.rig.clock.loop.call_soon(proxy.flowing.set)
+        self._consumers = [link for link in proxy.live_links if link.conversation.habits.consumed]
         self._began_ms = self.parts.rig.clock.now_ms
         self.parts.ledger.faults_begun += 1
         self.witness.began()
@@ -49,7 +54,8 @@ class ServiceFault:
         touched, what = await self.stop()
         self.witness.saw(touched, touched > 0, f"{what}: {touched:,}")
         self.witness.ended()
-        self.parts.ledger.watch_recovery(self.witness)
+        kept = bool(self._consumers) and set(self._consumers) <= set(self.parts.proxy.live_links)
+        self.parts.ledger.watch_recovery(self.witness, kept)
 
     async def before_the_load_ends(self, happening: asyncio.Future[None]) -> bool:
         rig = self.parts.rig

@@ -14,6 +14,9 @@ class _Kill(ServiceFault):
         for replica in self._victims:
             replica.record.killed_by_fault = True
             replica.signal(signal.SIGKILL)
+        # What the service said after the trigger, before the signal could reach it, is unsaid.
+        for link in self._consumers if self.fault.after else ():
+            link.sever()
 
     async def stop(self) -> Testimony:
         await self.parts.rig.until(lambda: not any(replica.is_alive for replica in self._victims))
@@ -23,11 +26,10 @@ class _Kill(ServiceFault):
 class _ChildKill(ServiceFault):
     async def start(self) -> None:
         for replica in self.parts.fleet.alive:
-            with suppress(psutil.NoSuchProcess):
-                for child in psutil.Process(replica.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        child.kill()
-                        self.touched += 1
+            for child in replica.descendants():
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+                    self.touched += 1
 
     async def stop(self) -> Testimony:
         return self.touched, "child processes killed"
