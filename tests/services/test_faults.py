@@ -144,3 +144,10 @@ def test_the_pika_example(run_service):
         [{"kind": "reset", "at": "1s"}, {"kind": "poison", "at": "2s"}], EXAMPLES / "service/with_pika.toml"
     )
     assert run.passed, run.reasons
+
+
+def test_a_fault_with_no_traffic_after_it_proves_nothing(run_service):
+    # The whole load is in its first second, because the rate of the chaotic phase is next to nothing.
+    quiet = {"steady_for": "1s", "chaos_multiplier": 1e-6, "duration": "6s"}
+    run = run_service([{"kind": "reset", "at": "5s"}], NAIVE, **quiet)
+    assert (run.verdict, fired(run)) == ("invalid_run", {"recovery"})

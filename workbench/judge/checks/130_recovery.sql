@@ -42,5 +42,11 @@ select
                 and observed_end_ms < (from overdue)
             then 'after ' || name || ', nothing left the pipeline until it was closed'
     end as problem,
-    case when recovery_ms is null and not ended then 'the run was cut off before recovery' end as doubt
+    case
+        when recovery_ms is null and not ended then 'the run was cut off before recovery'
+        when setting('subject') = 'service'
+                and observed_start_ms > (select max(at_us) / 1000 from raw.attempts)
+                and end_position > (select max(position) from raw.sightings where point = 'ingress')
+            then 'no event came after ' || name || ', so nothing shows that the service came back'
+    end as doubt
 from timed, output, (select status = 'completed' as ended from run)
