@@ -74,23 +74,37 @@ def test_a_journal_that_is_torn_anywhere_still_opens():
     assert arrived[0] == 0 < arrived[-1]
 
 
-@pytest.mark.parametrize(
-    ("limit", "duration"), [(6_000_000, "50h"), (200_000, "10s")], ids=["journal", "sealing"]
-)
-def test_a_full_disk_gives_an_invalid_run_that_opens(limit, duration):
-    # A limit on the size of files fails writes as a full disk does, and needs no privileges.
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+# A limit on the size of files fails writes as a full disk does, and needs no privileges.
+FULL_AT = (200_000, 200_000)
 
-    done = cli("run", "--duration", duration, "--json", preexec_fn=fill_the_disk)
-    summary = json.loads(done.stdout)
-    assert (done.returncode, summary["verdict"]) == (3, "invalid_run")
+
+def fill_the_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, FULL_AT)
+
+
+def assert_opens_after_a_full_disk(status, output):
+    summary = json.loads(output)
+    assert (status, summary["verdict"]) == (3, "invalid_run")
     assert "could not be written" in summary["reasons"][0]
     assert summary["counts"]["copies_arrived"] > 0
     assert cli("sql", "latest", "from run", preexec_fn=fill_the_disk).returncode == 0
     assert column(wb.open(), "select count(*) from sightings where point = 'ingress'") == [
         summary["counts"]["copies_arrived"]
     ]
+
+
+def test_a_disk_that_fills_during_the_load_gives_an_invalid_run_that_opens():
+    with flowing(*ENDLESS, "--time-scale", "600") as process:
+        # How much one flush holds depends on the machine, so the disk fills only once arrivals are on it.
+        wait_for(lambda: wb.open().counts["copies_arrived"])
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, FULL_AT)
+        output = process.communicate(timeout=60)[0]
+    assert_opens_after_a_full_disk(process.returncode, output)
+
+
+def test_a_disk_that_fills_while_sealing_gives_an_invalid_run_that_opens():
+    done = cli("run", "--duration", "10s", "--json", preexec_fn=fill_the_disk)
+    assert_opens_after_a_full_disk(done.returncode, done.stdout)
 
 
 def test_runs_at_once_get_a_folder_each_and_one_digest_whatever_the_hash_seed(monkeypatch):
