@@ -1,14 +1,18 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: report test test-docker lint lab benchmark browser postgres
+.PHONY: report test test-browser test-docker lint lab benchmark browser postgres
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
-test: .venv/.dev browser postgres
+test: .venv/.dev postgres
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+# JupyterLab and the exported reports, in Chromium.
+test-browser: .venv/.dev browser
+	$(BIN)/pytest tests/browser $(ARGS)
 
 # With the Docker engine if one answers. Otherwise, as root on Debian, with a private podman.
 test-docker: .venv/.dev
@@ -22,7 +26,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 lab: .venv/.installed
-	$(BIN)/jupyter lab notebooks/qualify.ipynb
+	$(BIN)/jupyter lab notebooks/investigate.ipynb
 
 benchmark: .venv/.dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)

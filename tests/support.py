@@ -85,11 +85,11 @@ def dedupe(context, emit):
 
 def service_run(shared, faults, source=EXAMPLES / "service/careful.toml", **options):
     """A short run on the broker that `shared` keeps. Tests run side by side, so real time is not demanded."""
-    from workbench import api
+    from workbench.api.running import run_plan
     from workbench.engine.interrupts import Interrupts
     from workbench.explore.launch import plan_run
 
     options["contract"] = {"real_time": False, **options.get("contract", {})}
     if faults is not None:
         options = {"duration": "4s", "faults": faults, **options}
-    return api._launch(plan_run(source, options), shared, "runs", None, False, Interrupts())
+    return run_plan(plan_run(source, options), shared, "runs", None, False, Interrupts())

@@ -1,3 +1,4 @@
+import ast
 import base64
 import json
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from support import EXAMPLES, ROOT, announcing_pipeline, cli, start_cli, wait_for, write
+from support import EXAMPLES, ROOT, announcing_pipeline, cli, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.views.parameters import convert, declared_parameters
@@ -33,7 +34,7 @@ def test_t12_gives_a_small_notebook_with_a_picture_of_each_chart():
     assert Path(result["runs"][0]["run_dir"]).parent == Path("out")
     assert Path(result["notebook"]).stat().st_size < 3_000_000
     charts = [output.data for output in outputs(result["notebook"]) if "image/png" in output.get("data", {})]
-    assert [base64.b64decode(chart["image/png"])[1:4] for chart in charts] == [b"PNG"] * 3
+    assert [base64.b64decode(chart["image/png"])[1:4] for chart in charts] == [b"PNG"] * 4
     assert all("application/vnd.vegalite.v5+json" in chart for chart in charts)
     assert "jupyter.widget" not in Path(result["notebook"]).read_text()
 
@@ -44,7 +45,7 @@ def test_plain_papermill_draws_everything_and_then_fails_the_last_cell(monkeypat
     command = [sys.executable, "-m", "papermill", ROOT / "notebooks/qualify.ipynb", "out.ipynb", *parameters]
     assert subprocess.run(command, capture_output=True, check=False).returncode == 1
     shown = outputs("out.ipynb")
-    assert sum("image/png" in output.get("data", {}) for output in shown) == 3
+    assert sum("image/png" in output.get("data", {}) for output in shown) == 4
     assert (
         [output.ename for output in shown if output.output_type == "error"]
         == [shown[-1].ename]
@@ -116,7 +117,40 @@ def test_sigterm_reaches_the_run_inside_the_kernel():
     assert not psutil.wait_procs(kernels, timeout=30)[1]
 
 
-def test_notebooks_are_committed_without_outputs():
-    paths = list((ROOT / "notebooks").glob("*.ipynb"))
-    assert paths
-    assert not [output for path in paths for output in outputs(path)]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+# What a notebook needs beyond its defaults, or to be quick.
+PARAMETERS = {
+    "campaign": {"seeds": 4},
+    "qualify": {"duration": "20m"},
+    "service": {"service": str(EXAMPLES / "service/careful.toml")},
+}
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_every_notebook_runs_under_papermill_and_holds_no_logic_or_output(path, monkeypatch):
+    assert not outputs(path)
+    code = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    logic = (
+        ast.FunctionDef,
+        ast.AsyncFunctionDef,
+        ast.ClassDef,
+        ast.Lambda,
+        ast.For,
+        ast.While,
+        ast.comprehension,
+    )
+    assert not [node for node in ast.walk(ast.parse("\n".join(code))) if isinstance(node, logic)]
+    small_run(), small_run()
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    parameters = json.dumps(PARAMETERS.get(path.stem, {"output_dir": "runs"}))
+    done = subprocess.run(
+        [sys.executable, "-m", "papermill", path, "out.ipynb", "-y", parameters],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    assert any(
+        {"text/html", "application/vnd.jupyter.widget-view+json"} & set(o.get("data", ()))
+        for o in outputs("out.ipynb")
+    )

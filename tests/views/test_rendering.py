@@ -10,7 +10,6 @@ from support import COMMAND, column, small_run
 
 import workbench as wb
 from workbench.views.charts.traffic import ROUTES
-from workbench.views.junit import junit_xml
 
 SLOW_RUN = {"duration": "90s", "time_scale": 60, "profile": "transport-sanity-mesh"}
 
@@ -62,7 +61,7 @@ def test_control_characters_reach_neither_a_terminal_nor_xml():
 
     run = small_run(pipeline={"order": order})
     assert "\\x1b[2J[bold]\\x00" in str(run)
-    assert "\\x1b[2J" in "".join(ElementTree.fromstring(junit_xml([run.summary])).itertext())
+    assert "\\x1b[2J" in "".join(ElementTree.fromstring(run.junit()).itertext())
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,8 +18,8 @@ from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
 from workbench.scenario.options import OPTIONS
 
 if TYPE_CHECKING:
-    from workbench.judge.results import Summary
     from workbench.views.document import Document
+    from workbench.views.judged import Judged
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -38,12 +40,50 @@ def _make_room(_context: click.Context, _option: click.Parameter, path: Path | N
     return path
 
 
-def result_file(flag: str, text: str) -> Callable[[Command], Command]:
-    return click.option(flag, type=click.Path(dir_okay=False, path_type=Path), callback=_make_room, help=text)
+def result_file(flag: str, text: str, prepare: Any = _make_room) -> Callable[[Command], Command]:
+    return click.option(flag, type=click.Path(dir_okay=False, path_type=Path), callback=prepare, help=text)
 
 
-def junit_option(command: Command) -> Command:
-    return result_file("--junit", "Also write the verdicts as JUnit XML.")(command)
+def _make_room_for_markdown(
+    context: click.Context, option: click.Parameter, path: Path | None
+) -> Path | None:
+    return path if _is_job_summary(path) else _make_room(context, option, path)
+
+
+def _is_job_summary(path: Path | None) -> bool:
+    """Every command of a GitHub Actions step adds to that one file."""
+    return path is not None and path == Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
+
+
+@dataclass(frozen=True)
+class Results:
+    """Where a verdict goes."""
+
+    as_json: bool
+    junit: Path | None
+    markdown: Path | None
+
+    def give(self, judged: Judged) -> int:
+        """Returns the exit status."""
+        write_result(self.junit, judged.junit)
+        write_result(self.markdown, judged.markdown)
+        show(judged.document(), self.as_json)
+        return judged.exit_status
+
+
+def gives_a_verdict(command: Callable[..., int]) -> Callable[..., int]:
+    """Adds the common options, and passes those that say where the verdict goes as `results`."""
+
+    @common_options
+    @result_file("--junit", "Also write the verdicts as JUnit XML.")
+    @result_file(
+        "--markdown", "Also write a Markdown summary, such as $GITHUB_STEP_SUMMARY.", _make_room_for_markdown
+    )
+    @wraps(command)
+    def with_results(as_json: bool, junit: Path | None, markdown: Path | None, **rest: Any) -> int:
+        return command(results=Results(as_json, junit, markdown), **rest)
+
+    return with_results
 
 
 def scenario_options(command: Command) -> Command:
@@ -61,7 +101,8 @@ def scenario_options(command: Command) -> Command:
 def write_file(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        with path.open("a" if _is_job_summary(path) else "w", encoding="utf-8") as file:
+            file.write(text)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
@@ -73,12 +114,6 @@ def write_result(path: Path | None, text: Callable[[], str]) -> None:
             write_file(path, text())
         except InputError as error:
             print(f"workbench: {error}", file=sys.stderr)
-
-
-def write_junit(path: Path | None, runs: Sequence[Summary], error: str | None = None) -> None:
-    from workbench.views.junit import junit_xml
-
-    write_result(path, lambda: junit_xml(runs, error))
 
 
 @contextmanager

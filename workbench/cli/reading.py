@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 import workbench as wb
-from workbench.cli.common import common_options, show
+from workbench.cli.common import Results, common_options, gives_a_verdict, show
 from workbench.errors import InputError
+from workbench.evidence import layout
 
 _ROWS_SHOWN = 1_000
 
@@ -38,17 +39,32 @@ def latest(output_dir: Path, as_json: bool) -> None:
 @click.argument("run", default="latest")
 @common_options
 def summary(run: str, output_dir: Path, as_json: bool) -> None:
-    """Show a run's verdict, checks, faults and counts."""
-    show(wb.open(run, output_dir=output_dir).document(), as_json)
+    """Show a run's verdict, checks, faults and counts, or a sweep's results."""
+    show((_sweep_at(run, output_dir) or wb.open(run, output_dir=output_dir)).document(), as_json)
+
+
+def _sweep_at(name: str, output_dir: Path) -> "wb.Sweep | None":
+    is_sweep = layout.is_sweep(Path(name)) or layout.is_sweep(output_dir / name)
+    return wb.open_sweep(name, output_dir=output_dir) if is_sweep else None
 
 
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@common_options
-def compare(a: str, b: str, output_dir: Path, as_json: bool) -> None:
-    """Show what differs between two runs."""
-    show(wb.compare(a, b, output_dir=output_dir), as_json)
+@click.option(
+    "--gate", is_flag=True, help="Exit 1 if B is a regression from A, and 3 if they are not comparable."
+)
+@click.option(
+    "--tolerance", default=0.2, metavar="SHARE", help="How far latency and recovery may rise. [0.2]"
+)
+@gives_a_verdict
+def compare(a: str, b: str, gate: bool, tolerance: float, output_dir: Path, results: Results) -> int:
+    """Show whether two runs are comparable, and what differs.
+
+    A is the baseline.
+    """
+    status = results.give(wb.compare(a, b, tolerance=tolerance, output_dir=output_dir))
+    return status if gate else 0
 
 
 @click.command()
@@ -75,14 +91,19 @@ def explain(run: str, event_id: str, output_dir: Path, as_json: bool) -> None:
 def sql(run: str, query: str, output_dir: Path, as_json: bool) -> None:
     """Query a run's evidence.
 
-    Try `show tables`, or `from fates where fate = 'lost'`.
+    Try `show tables`, or `from fates where fate = 'lost'`. To query many runs, give a sweep's folder or
+    `all` as RUN, and try `from runs`.
     """
     import duckdb
 
     from workbench.views.document import Block, Document, Paragraph, Table
 
+    many = wb.runs(output_dir) if run == "all" else _sweep_at(run, output_dir)
     try:
-        cursor = wb.open(run, output_dir=output_dir).connection.execute(query)
+        connection = (
+            wb.open(run, output_dir=output_dir).connection if many is None else many.connection_for(query)
+        )
+        cursor = connection.execute(query)
         if not cursor:
             raise InputError("the query is empty; try `show tables`")
         columns = [column[0] for column in cursor.description or ()]

@@ -1,26 +1,61 @@
-"""The commands that help to get started."""
+"""The commands that set a project up and keep it tidy."""
 
+import os
 import shutil
 import sys
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
 import click
 
-from workbench.cli.common import show, write_file
+import workbench as wb
+from workbench.cli.common import common_options, show, write_file
 from workbench.errors import InputError
 
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
-    """Write a commented service.toml to start from."""
-    path = folder / "service.toml"
-    if path.exists():
-        raise InputError(f"{path} is already there, and was left as it is")
-    write_file(path, files(__package__).joinpath("service.toml").read_text(encoding="utf-8"))
-    click.echo(f"Wrote {path}. Set its `command`, then run: workbench suite {path}")
+    """Write a service.toml to start from, and copy the notebooks.
+
+    Files that are already there are left as they are.
+    """
+    from workbench.views.built_in import built_in_notebooks
+
+    sources = {folder / "service.toml": Path(__file__).with_name("service.toml")}
+    sources |= {folder / "notebooks" / path.name: path for path in built_in_notebooks().values()}
+    new = [path for path in sources if not os.path.lexists(path)]
+    if not new:
+        raise InputError(
+            f"{folder / 'service.toml'} is already there, as are the notebooks; all were left as they are"
+        )
+    for path, source in sources.items():
+        if path in new:
+            write_file(path, source.read_text(encoding="utf-8"))
+        click.echo(f"Wrote {path}" if path in new else f"Kept  {path}")
+    click.echo(f"\nSet the `command` of service.toml, then run: workbench suite {folder / 'service.toml'}")
+    click.echo(f"Or explore: jupyter lab {folder / 'notebooks' / 'investigate.ipynb'}")
+
+
+@click.command()
+@click.option("--keep", type=int, metavar="N", help="Keep the newest N runs.")
+@click.option("--older-than", metavar="TIME", help="Remove only runs older than this, such as 30d.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be removed.")
+@common_options
+def prune(keep: int | None, older_than: str | None, dry_run: bool, output_dir: Path, as_json: bool) -> None:
+    """Remove old runs.
+
+    Live runs, runs that you renamed, and all other files stay.
+    """
+    from workbench.views.document import Bullets, Document, Paragraph
+
+    folders = wb.prune(output_dir, keep=keep, older_than=older_than, dry_run=dry_run)
+    said = Paragraph(
+        f"{'Would remove' if dry_run else 'Removed'} {len(folders):,} of the runs in {output_dir}."
+    )
+    show(
+        Document([Bullets(list(map(str, folders))), said], {"removed": folders, "dry_run": dry_run}), as_json
+    )
 
 
 @click.command()
@@ -56,4 +91,4 @@ def _docker() -> str:
         return "no engine answers; only --broker docker needs one"
 
 
-COMMANDS = [init, doctor]
+COMMANDS = [init, doctor, prune]

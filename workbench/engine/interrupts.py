@@ -9,8 +9,10 @@ from contextlib import contextmanager
 class Interrupts:
     """The first request asks for an ordered shutdown. The second gives up on it, and seals what there is."""
 
-    def __init__(self) -> None:
+    def __init__(self, outer: "Interrupts | None" = None) -> None:
+        """With `outer`, signals are left to that, and only `request` stops the run."""
         self.requests: list[str] = []
+        self._outer = outer
 
     def request(self, cause: str = "a request to stop") -> None:
         self.requests.append(cause)
@@ -18,7 +20,7 @@ class Interrupts:
     @contextmanager
     def from_signals(self) -> Iterator[None]:
         """Turn Ctrl-C and SIGTERM into requests, so that neither can strike in the middle of a write."""
-        if threading.current_thread() is not threading.main_thread():
+        if self._outer or threading.current_thread() is not threading.main_thread():
             yield
             return
         before = {

@@ -19,10 +19,8 @@ from workbench.engine.runner import Runner
 from workbench.engine.stacks import where_running
 from workbench.engine.subject import Subject
 from workbench.errors import InputError
-from workbench.evidence import layout
 from workbench.evidence.writer import EvidenceWriter
 from workbench.scenario.durations import format_duration
-from workbench.scenario.loading import scenario_text
 from workbench.scenario.model import Scenario
 
 _FLUSH_EVERY_S = 0.15
@@ -47,16 +45,15 @@ def preflight(scenario: Scenario, subject: Subject) -> None:
 
 def record_run(
     scenario: Scenario,
+    scenario_toml: str,
     subject: Subject,
     folder: Path,
     interrupts: Interrupts,
     show: Callable[[Progress], None],
 ) -> None:
     """Run, and seal the evidence. Raises OSError if it cannot be written; the journal then keeps what it has."""
-    text = scenario_text(scenario, folder)
-    (folder / layout.SCENARIO).write_text(text, encoding="utf-8")
     rig = Rig(scenario, folder)
-    runner = Runner(rig, subject, text)
+    runner = Runner(rig, subject, scenario_toml)
     # The copied context keeps what a stage prints with the notebook cell that started the run.
     thread = threading.Thread(target=copy_context().run, args=[runner.run], name="workbench-run", daemon=True)
     watch = _Watch(rig, thread, interrupts)

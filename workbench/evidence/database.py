@@ -9,6 +9,11 @@ from typing import Any
 import duckdb
 
 Connection = duckdb.DuckDBPyConnection
+SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
 
 
 def literal(text: object) -> str:
@@ -31,14 +36,8 @@ def connect(path: Path | None = None, options: str = "read_only") -> Connection:
 
     The instance is private, loads nothing from the network, and spills to a folder of its own.
     """
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": str(Path(tempfile.gettempdir()) / f"workbench-{uuid.uuid4().hex}"),
-        }
-    )
+    spill = Path(tempfile.gettempdir()) / f"workbench-{uuid.uuid4().hex}"
+    connection = duckdb.connect(config={**SETTINGS, "temp_directory": str(spill)})
     target = (
         f"{literal(path.absolute())} as evidence (type duckdb, {options})"
         if path

@@ -18,6 +18,7 @@ JOURNAL = "evidence.journal"
 LOCK = "running.lock"
 SUBJECT_LOG = "subject.log"
 USER_CHECKS = "checks"
+SWEEP = "sweep.json"
 
 _STAMP = "%Y-%m-%dT%H-%M-%S.%f"
 
@@ -26,6 +27,14 @@ def stamped_name(name: str) -> str:
     """A UTC time and a name that is safe in a path. These sort by time."""
     label = re.sub(r"[^\w.-]+", "-", name.lower()).strip("-.")[:60] or "run"
     return f"{datetime.now(UTC).strftime(_STAMP)[:-3]}Z-{label}"
+
+
+def time_of(folder: Path) -> datetime | None:
+    """When the folder was made, if it still has the name that it was given."""
+    try:
+        return datetime.strptime(folder.name.partition("Z-")[0], _STAMP).replace(tzinfo=UTC)
+    except ValueError:
+        return None
 
 
 def create_folder(output_dir: Path, name: str) -> Path:
@@ -45,11 +54,11 @@ def create_folder(output_dir: Path, name: str) -> Path:
     return folder
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -77,8 +86,20 @@ def is_live(folder: Path) -> bool:
 
 
 def run_folders(output_dir: Path) -> list[Path]:
+    """Oldest first, with those that sweeps kept."""
+    runs: list[Path] = []
+    for folder in output_dir.glob("*/"):
+        runs += [folder] if is_run(folder) else filter(is_run, folder.glob("*/")) if is_sweep(folder) else []
+    return sorted(runs, key=lambda folder: folder.name)
+
+
+def is_sweep(folder: Path) -> bool:
+    return os.path.isfile(folder / SWEEP)  # noqa: PTH113
+
+
+def sweep_folders(output_dir: Path) -> list[Path]:
     """Oldest first."""
-    return sorted(filter(is_run, output_dir.glob("*/")))
+    return sorted(filter(is_sweep, output_dir.glob("*/")))
 
 
 def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:
@@ -87,6 +108,8 @@ def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:
     if text and is_run(Path(text)):
         return Path(text)
     folders = run_folders(output_dir)
+    if text.lower().endswith(".zip") and os.path.isfile(text):  # noqa: PTH113
+        raise InputError(f"{text} is an archive; unpack it, and give the run's folder")
     if text != "latest" and os.path.isdir(text):  # noqa: PTH112
         raise InputError(f"{text} is not a run's folder: it has no {EVIDENCE}")
     if not folders:
@@ -105,3 +128,12 @@ def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:
         newest = ", ".join(folder.name for folder in matches[-3:])
         raise InputError(f"{text!r} matches {len(matches)} runs, such as {newest}; give more of the name")
     return matches[0]
+
+
+def find_sweep(name: str | os.PathLike[str], output_dir: Path) -> Path:
+    """A folder, its name, or `latest`."""
+    text = os.fspath(name)
+    found = sweep_folders(output_dir)[-1:] if text == "latest" else [Path(text), output_dir / text]
+    if folder := next(filter(is_sweep, found), None):
+        return folder
+    raise InputError(f"no sweep matches {text!r} in {output_dir} (see --output-dir)")

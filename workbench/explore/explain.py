@@ -7,7 +7,7 @@ import msgspec
 from workbench.errors import InputError
 from workbench.explore.stored_run import StoredRun
 from workbench.scenario.durations import format_duration
-from workbench.scenario.event import parse_key
+from workbench.scenario.event import NODE_SLOTS, parse_key
 
 _SIGHTINGS = {
     "ingress": "delivered",
@@ -36,6 +36,17 @@ _LIFE = """
     from raw.sightings left join raw.contents using (position) where event_key = $1
     order by at_ms, turn, position
 """
+_NEIGHBOURS = f"""
+    with near as (
+        select unnest([1, 2, 4, 5]) as rank,
+            unnest(['its parent', 'its dependency', 'before it on its node', 'after it on its node']) as relation,
+            unnest([parent_key, dependency_key, event_key - {NODE_SLOTS}, event_key + {NODE_SLOTS}]) as event_key
+        from raw.events where event_key = $1
+        union all
+        select 3, 'depends on it', event_key from raw.events where $1 in (parent_key, dependency_key)
+    )
+    select list(near order by rank, event_key) from near where event_key is not null
+"""
 _FAULTS_AT = """
     select distinct kind from faults
     where witnessed and (node_id is null or node_id = $2)
@@ -51,11 +62,20 @@ class LifeStep(msgspec.Struct):
     faults: list[str]
 
 
+class Neighbour(msgspec.Struct):
+    relation: str
+    event_id: str
+    fate: str
+    created_ms: float
+    delivered_ms: float | None
+
+
 class Life(msgspec.Struct):
     event_id: str
     fate: str
     event: dict[str, Any] | None
     steps: list[LifeStep]
+    neighbours: list[Neighbour]
 
 
 def explain(run: StoredRun, event_id: str) -> Life:
@@ -78,7 +98,27 @@ def explain(run: StoredRun, event_id: str) -> Life:
         fates[0]["fate"] if fates else "never offered, and never left",
         event,
         [LifeStep(*step, [row["kind"] for row in run.rows(_FAULTS_AT, step[0], node_id)]) for step in steps],
+        _neighbours(run, key),
     )
+
+
+def _neighbours(run: StoredRun, key: int) -> list[Neighbour]:
+    [(near,)] = run.sql(_NEIGHBOURS, key).fetchall()
+    keys = [row["event_key"] for row in near or ()]
+    if not keys:
+        return []
+    # One range for all of them, because each look at the fates works out lateness for the whole run.
+    fates = run.rows(
+        "select event_key, event_id, fate, created_ms, delivered_ms from fates_between(?, ?, 'raw.behind')"
+        " where list_contains(?, event_key) and created_ms is not null",
+        min(keys),
+        max(keys),
+        keys,
+    )
+    by_key = {row.pop("event_key"): row for row in fates}
+    return [
+        Neighbour(row["relation"], **by_key[row["event_key"]]) for row in near if row["event_key"] in by_key
+    ]
 
 
 def _key_of(run: StoredRun, event_id: str) -> int:

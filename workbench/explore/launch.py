@@ -17,7 +17,7 @@ from workbench.explore.stored_run import StoredRun
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
 from workbench.judge.results import Summary
-from workbench.scenario.loading import ScenarioSource, load_scenario
+from workbench.scenario.loading import ScenarioSource, load_scenario, scenario_text
 from workbench.scenario.model import Scenario
 from workbench.scenario.service import plain_node
 from workbench.subjects.pipeline import PipelineSubject
@@ -31,6 +31,14 @@ class Plan:
     scenario: Scenario
     subject: Subject
     checks: list[Check]
+    # The stages or the adapter, where they were passed as objects.
+    objects: dict[str, Any]
+
+    @property
+    def scenario_as_written(self) -> Scenario:
+        """Without the suffix that makes a service's ids differ from run to run."""
+        nodes = tuple(map(plain_node, self.scenario.nodes)) if self.scenario.service else self.scenario.nodes
+        return self.scenario.model_copy(update={"nodes": nodes})
 
 
 def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
@@ -46,7 +54,7 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
     preflight(scenario, subject)
     checks = read_checks(map(Path, scenario.checks))
     vet(checks)
-    return Plan(scenario, subject, checks)
+    return Plan(scenario, subject, checks, objects)
 
 
 def _with_fresh_ids(scenario: Scenario) -> Scenario:
@@ -66,6 +74,14 @@ def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:
     return PipelineSubject(scenario, **objects)
 
 
+def write_scenario(scenario: Scenario, folder: Path) -> str:
+    """It names the run's own copies of the checks, so that it can be run again anywhere."""
+    kept = (str(folder.resolve() / layout.USER_CHECKS),) if scenario.checks else ()
+    text = scenario_text(scenario.model_copy(update={"checks": kept}), folder)
+    layout.write_atomically(folder / layout.SCENARIO, text)
+    return text
+
+
 def launch(
     plan: Plan,
     output_dir: Path,
@@ -78,11 +94,8 @@ def launch(
     with interrupts.from_signals():
         try:
             StoredRun(folder).keep_checks(plan.checks)
-            # The stored scenario names the run's own copies, so that it can be run again anywhere.
-            kept = (str(folder.resolve() / layout.USER_CHECKS),) if plan.checks else ()
-            record_run(
-                plan.scenario.model_copy(update={"checks": kept}), plan.subject, folder, interrupts, show
-            )
+            text = write_scenario(plan.scenario, folder)
+            record_run(plan.scenario, text, plan.subject, folder, interrupts, show)
         except InputError:
             shutil.rmtree(folder, ignore_errors=True)
             raise

@@ -13,7 +13,7 @@ import msgspec
 
 from workbench.errors import InputError, unknown
 from workbench.evidence import layout
-from workbench.judge.results import EXIT_STATUS, CheckResult, Summary, Verdict, to_json
+from workbench.judge.results import Summary, Verdict, to_json
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -51,14 +51,6 @@ class StoredRun:
         return self.summary.verdict
 
     @property
-    def passed(self) -> bool:
-        return self.summary.passed
-
-    @property
-    def exit_status(self) -> int:
-        return EXIT_STATUS[self.verdict]
-
-    @property
     def reasons(self) -> list[str]:
         return self.summary.reasons
 
@@ -69,10 +61,6 @@ class StoredRun:
     @property
     def digest(self) -> str:
         return self.summary.digest
-
-    @property
-    def checks(self) -> dict[str, CheckResult]:
-        return {check.name: check for check in self.summary.checks}
 
     @cached_property
     def connection(self) -> Connection:

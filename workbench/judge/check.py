@@ -104,6 +104,8 @@ class Check:
             first = result.findings[0]
             if first.event_id is None:
                 return "violated", first.detail + _more(result.violations)
+            if result.violations == 1:
+                return "violated", f"{first.event_id}: {first.detail}"
             return "violated", f"{result.violations:,} {header.get('failure', f'findings of {self.name}')}"
         if result.doubts:
             first = result.findings[0]

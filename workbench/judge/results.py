@@ -47,6 +47,10 @@ class CheckResult(msgspec.Struct, kw_only=True):
     note: str = ""
     degrades: bool = False
 
+    def row(self) -> dict[str, Any]:
+        fields = ("name", "status", "examined", "violations", "excused", "doubts", "note")
+        return {field: getattr(self, field) for field in fields}
+
 
 class Phase(msgspec.Struct):
     name: str
@@ -100,6 +104,10 @@ class Summary(msgspec.Struct, kw_only=True):
         if name not in checks:
             raise unknown("check", name, checks)
         return checks[name]
+
+
+def fault_label(fault: dict[str, Any]) -> str:
+    return " ".join(filter(None, [fault["kind"], fault["node_id"]]))
 
 
 def to_json(document: object) -> str:

@@ -44,14 +44,20 @@ def is_path(name: str, suffix: str) -> bool:
 
 
 def scenario_text(scenario: Scenario, folder: Path) -> str:
-    """The scenario as a file to keep in this folder. Paths are relative, so a project can move."""
+    """The whole scenario, as a file to keep in this folder."""
+    return tomli_w.dumps(relative_table(scenario, folder))
+
+
+def relative_table(scenario: Scenario, folder: Path) -> dict[str, Any]:
+    """With paths that are relative to the folder, so that a project can move."""
 
     def relative(path: str) -> str:
         with suppress(ValueError):  # On another Windows drive there is no relative path.
-            path = os.path.join(os.curdir, os.path.relpath(path, folder.resolve()))  # noqa: PTH118
+            path = os.path.relpath(path, folder.resolve())
+            path = path if path.startswith(os.curdir) else f"./{path}"
         return path.replace(os.sep, "/")
 
-    return tomli_w.dumps(scenario.model_copy(update=_moved_paths(scenario, relative)).to_table())
+    return scenario.model_copy(update=_moved_paths(scenario, relative)).to_table()
 
 
 def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, Any]:

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 # Okabe-Ito hues, which stay apart for colour-blind readers. The word is always shown beside its colour.
 GOOD, CAUTION, BAD, UNSURE, MUTED = "#009e73", "#c98a00", "#d54b00", "#b5629a", "#8a8f98"
 TONES = {
-    **dict.fromkeys(("pass", "held", "completed", "yes", "delivered"), GOOD),
+    **dict.fromkeys(("pass", "held", "completed", "yes", "delivered", "comparable", "no regression"), GOOD),
     **dict.fromkeys(("pass_with_expected_degradation", "excused"), CAUTION),
-    **dict.fromkeys(("fail_contract", "violated", "timed_out", "failed", "no", "lost", "stuck"), BAD),
-    **dict.fromkeys(("invalid_run", "unknown"), UNSURE),
+    **dict.fromkeys(
+        ("fail_contract", "violated", "timed_out", "failed", "no", "lost", "stuck", "regression"), BAD
+    ),
+    **dict.fromkeys(("invalid_run", "unknown", "not comparable"), UNSURE),
     "not_applicable": MUTED,
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -53,7 +55,7 @@ class Figure(str):
     """Text that lines up with numbers."""
 
 
-def _shown(cell: object) -> str:
+def shown(cell: object) -> str:
     return "" if cell is None else f"{cell:,}" if type(cell) is int else str(cell)
 
 
@@ -129,7 +131,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
-    def _sides(self) -> list[Any]:
+    def sides(self) -> list[Any]:
         return [
             "right" if any(isinstance(row[index], int | float | Figure) for row in self.rows) else "left"
             for index in range(len(self.columns))
@@ -137,7 +139,7 @@ class Table:
 
     def least_widths(self) -> list[int]:
         """Prose may wrap. Names and ids may not, so that they can be copied."""
-        texts = ([_shown(cell) for cell in column] for column in zip(self.columns, *self.rows, strict=True))
+        texts = ([shown(cell) for cell in column] for column in zip(self.columns, *self.rows, strict=True))
         return [max(min(len(text), 24) if " " in text else len(text) for text in column) for column in texts]
 
     def html(self) -> str:
@@ -147,11 +149,11 @@ class Table:
                 style = f"text-align:{side};padding:.25em .7em;border-bottom:{_RULE};vertical-align:top"
                 if isinstance(cell, Status):
                     style += f";color:{cell.colour};font-weight:600"
-                style += ";white-space:nowrap" if len(_shown(cell)) < 32 else ";overflow-wrap:anywhere"
-                parts.append(f'<{tag} style="{style}">{_html(_shown(cell))}</{tag}>')
+                style += ";white-space:nowrap" if len(shown(cell)) < 32 else ";overflow-wrap:anywhere"
+                parts.append(f'<{tag} style="{style}">{_html(shown(cell))}</{tag}>')
             return f"<tr>{''.join(parts)}</tr>"
 
-        sides = self._sides()
+        sides = self.sides()
         return (
             '<table style="border-collapse:collapse;margin:.3em 0;table-layout:auto">'
             f"<thead>{line('th', self.columns)}</thead>"
@@ -162,11 +164,11 @@ class Table:
         import rich.table
 
         table = rich.table.Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
-        for column, side, width in zip(self.columns, self._sides(), self.least_widths(), strict=True):
+        for column, side, width in zip(self.columns, self.sides(), self.least_widths(), strict=True):
             table.add_column(_text(column), justify=side, overflow="fold", min_width=width)
         for row in self.rows:
             table.add_row(
-                *(_text(_shown(cell), cell.colour if isinstance(cell, Status) else "") for cell in row)
+                *(_text(shown(cell), cell.colour if isinstance(cell, Status) else "") for cell in row)
             )
         yield table
 

@@ -1,10 +1,9 @@
-"""Views of many runs, of two runs, and of single events."""
+"""Views of many runs, and of single events."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.explore.compare import Difference, Differences
 from workbench.explore.explain import Life
 from workbench.judge.results import Summary, Verdict, to_json
 from workbench.scenario.durations import format_duration
@@ -24,12 +23,12 @@ from workbench.views.sections import moment
 _DUPLICATES_SHOWN = 50
 
 
-def _verdict(run: Summary) -> Status:
+def verdict_of(run: Summary) -> Status:
     return Status("running" if run.status == "running" else run.verdict)
 
 
 def run_list(runs: Sequence[Summary]) -> Document:
-    rows = [(Path(run.run_dir).name, _verdict(run), run.seed, run.counts["generated"]) for run in runs]
+    rows = [(Path(run.run_dir).name, verdict_of(run), run.seed, run.counts["generated"]) for run in runs]
     table = Table(("run", "verdict", "seed", "events"), rows)
     return Document([table if rows else Paragraph("There are no runs yet.")], {"runs": runs})
 
@@ -40,7 +39,7 @@ def suite_table(
     rows = [
         (
             run.scenario,
-            _verdict(run),
+            verdict_of(run),
             run.counts["generated"],
             None if run.verdict == "pass" else run.reasons[0],
         )
@@ -61,31 +60,6 @@ def suite_table(
     return Document(blocks, {"verdict": verdict, "runs": runs})
 
 
-def comparison(found: Differences) -> Document:
-    def table(title: str, differences: list[Difference], show: Any) -> list[Block]:
-        rows = [
-            (row.name, *(None if side is None else show(side) for side in (row.a, row.b)))
-            for row in differences
-        ]
-        return [Heading(title), Table(("", "A", "B"), rows) if rows else Paragraph("  No difference.")]
-
-    sides = [
-        (label, Path(run.run_dir).name, _verdict(run)) for label, run in (("A", found.a), ("B", found.b))
-    ]
-    evidence = "identical: the digests match" if found.same_evidence else "different"
-    return Document(
-        [
-            Table(("", "run", "verdict"), sides),
-            Paragraph(f"The evidence is {evidence}."),
-            *table("Set-up", found.setup, str),
-            *table("Checks", found.checks, Status),
-            *table("Counts", found.counts, int),
-            *table("Latency, from creation to egress", found.latency_ms, moment),
-        ],
-        found,
-    )
-
-
 def duplicates(rows: list[dict[str, Any]]) -> Document:
     shown = [
         (row["event_id"], row["copies"], moment(row["first_ms"]), moment(row["gap_ms"]), row["cause"])
@@ -101,7 +75,6 @@ def life_story(life: Life) -> Document:
     lines = []
     if event := life.event:
         lines.append(f"payload {' '.join(to_json(event['payload']).split())}")
-        lines += [f"{link} {event[f'{link}_id']}" for link in ("parent", "dependency") if event[f"{link}_id"]]
     rows = [
         (
             moment(step.at_ms),
@@ -112,4 +85,12 @@ def life_story(life: Life) -> Document:
         for step in life.steps
     ]
     table = Table(("at", "age", "step", "faults that were on"), rows)
-    return Document([Banner(Status(life.fate), life.event_id, lines), table], life)
+    near = [
+        (n.relation, n.event_id, Status(n.fate), moment(n.created_ms), moment(n.delivered_ms))
+        for n in life.neighbours
+    ]
+    neighbours: list[Block] = [
+        Heading("Causal neighbours"),
+        Table(("", "event", "fate", "created", "left"), near),
+    ]
+    return Document([Banner(Status(life.fate), life.event_id, lines), table, *neighbours * bool(near)], life)

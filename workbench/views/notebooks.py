@@ -24,24 +24,46 @@ from workbench.judge.results import Summary, Verdict, worst
 from workbench.scenario.files import require_file
 from workbench.scenario.loading import is_path
 from workbench.scenario.validation import choose
+from workbench.views.built_in import built_in_notebooks
+from workbench.views.document import Banner, Block, Document, Paragraph, Status
 from workbench.views.export import page
+from workbench.views.judged import VERDICT_MIME, Judged, Marker
+from workbench.views.junit import Cases, unfinished
 from workbench.views.parameters import convert, declared_parameters
-from workbench.views.run import VERDICT_MIME
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the notebooks inside the package. A checkout has them beside it.
-_BUILT_IN = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent / "notebooks"
 
 
-@dataclass(frozen=True)
-class Execution:
+@dataclass(frozen=True, repr=False)
+class Execution(Judged):
+    name: str
     notebook: Path
     html: Path
-    # None for a notebook that ran to its end and judged nothing.
-    verdict: Verdict | None
-    runs: list[Summary]
+    markers: list[Marker]
     # Why the notebook stopped, unless it was for its verdict.
     error: str | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return "invalid_run" if self.error and self._shown != "fail_contract" else self._shown or "pass"
+
+    @property
+    def _shown(self) -> Verdict | None:
+        return worst(marker.verdict for marker in self.markers) if self.markers else None
+
+    def summaries(self) -> list[Summary]:
+        return list({run.run_dir: run for marker in self.markers for run in marker.runs}.values())
+
+    def junit_cases(self) -> list[Cases]:
+        return [cases for marker in self.markers for cases in marker.junit] + unfinished(self.error)
+
+    def document(self) -> Document:
+        blocks: list[Block] = [Banner(Status("invalid_run"), self.name, [self.error])] if self.error else []
+        blocks += [Banner(Status(marker.verdict), marker.name, marker.reasons) for marker in self.markers]
+        # A notebook that ran to its end and judged nothing has no verdict.
+        verdict = self.verdict if blocks else None
+        blocks += [] if verdict else [Paragraph("The notebook ran to its end, and showed no run.")]
+        blocks += [Paragraph(f"Notebook: {self.notebook}"), Paragraph(f"Report:   {self.html}")]
+        files = {"notebook": self.notebook, "html": self.html}
+        return Document(blocks, files | {"verdict": verdict, "runs": self.summaries(), "error": self.error})
 
 
 def execute_notebook(name: str, given: Mapping[str, str], output_dir: Path) -> Execution:
@@ -65,10 +87,8 @@ def report(run_dir: str, absolute: Path, folder: Path) -> Path:
 def _find(name: str) -> Path:
     if is_path(name, ".ipynb"):
         return require_file(Path(name))
-    return (
-        _BUILT_IN
-        / f"{choose('notebook', name, sorted(path.stem for path in _BUILT_IN.glob('*.ipynb')))}.ipynb"
-    )
+    notebooks = built_in_notebooks()
+    return notebooks[choose("notebook", name, notebooks)]
 
 
 def _read(path: Path) -> Any:
@@ -96,15 +116,14 @@ def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
         layout.write_atomically(html, page(notebook))
     except OSError as error:
         raise InputError(f"cannot write {executed}: {error.strerror}") from None
-    markers = [
+    shown = (
         output.data[VERDICT_MIME] for output in _outputs(notebook) if VERDICT_MIME in output.get("data", ())
-    ]
-    # The runs that the notebook gates on decide. Without a gate, all that it shows do.
-    markers = [marker for marker in markers if marker["gate"]] or markers
-    runs = {run["run_dir"]: msgspec.convert(run, Summary) for marker in markers for run in marker["runs"]}
-    error_text = _why_stopped(notebook, stopped_by)
-    verdicts = [marker["verdict"] for marker in markers] + ["invalid_run"] * bool(error_text)
-    return Execution(executed, html, worst(verdicts) if verdicts else None, list(runs.values()), error_text)
+    )
+    markers = [msgspec.convert(marker, Marker) for marker in shown]
+    # What the notebook gates on decides. Without a gate, all that it shows does.
+    markers = [marker for marker in markers if marker.gate] or markers
+    distinct = {msgspec.json.encode(marker): marker for marker in markers}
+    return Execution(source.stem, executed, html, list(distinct.values()), _why_stopped(notebook, stopped_by))
 
 
 def _outputs(notebook: Any) -> Iterator[Any]:

@@ -22,25 +22,29 @@ def kernel() -> Any:
     return getattr(shell, "kernel", None)
 
 
+def of_a_run(name: str, draw: Draw) -> Callable[[Progress], None]:
+    def show(progress: Progress) -> None:
+        at_ms = min(progress.at_ms // 1_000 * 1_000, progress.duration_ms)
+        time = f"{format_duration(at_ms)} of {format_duration(progress.duration_ms)}"
+        draw(at_ms / progress.duration_ms, f"{name}: {time}, {progress.sends:,} sent, {progress.phase}")
+
+    return show
+
+
 @contextmanager
-def progress_bar(name: str, enabled: bool = True) -> Iterator[Callable[[Progress], None]]:
-    """Short runs show nothing, and the bar is gone when the run is over."""
+def progress_bar(wanted: bool | Draw) -> Iterator[Draw]:
+    """Short jobs show nothing, and the bar is gone when the job is over. A function draws in its place."""
     began_s = monotonic()
     draw: Draw | None = None
 
-    def show(progress: Progress) -> None:
+    def show(done: float, text: str) -> None:
         nonlocal draw
-        if enabled and monotonic() - began_s >= _SHOW_AFTER_S:
+        if wanted and monotonic() - began_s >= _SHOW_AFTER_S:
             draw = draw or stack.enter_context(_for_this_audience())
-            at_ms = min(progress.at_ms // 1_000 * 1_000, progress.duration_ms)
-            time = f"{format_duration(at_ms)} of {format_duration(progress.duration_ms)}"
-            draw(
-                at_ms / progress.duration_ms,
-                visible(f"{name}: {time}, {progress.sends:,} sent, {progress.phase}"),
-            )
+            draw(done, visible(text))
 
     with ExitStack() as stack:
-        yield show
+        yield wanted if callable(wanted) else show
 
 
 def _for_this_audience() -> AbstractContextManager[Draw]:

@@ -1,64 +1,38 @@
-"""The objects that users get back: a run and a suite, each of which renders itself."""
+"""A run, as users get it back."""
 
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from workbench.errors import VerdictError
 from workbench.explore.explain import explain
 from workbench.explore.stored_run import StoredRun
-from workbench.judge.results import EXIT_STATUS, Summary, Verdict, worst
+from workbench.judge.results import Summary
 from workbench.views import listings
+from workbench.views.checks import Checks
 from workbench.views.document import Document
+from workbench.views.frames import Frame
+from workbench.views.judged import Judged
 from workbench.views.sections import Sections
 
 if TYPE_CHECKING:
     from workbench.views.charts import Charts
 
-# An output that carries summaries, so that `workbench notebook` learns the verdicts from the notebook itself.
-VERDICT_MIME = "application/vnd.fault-workbench.verdict+json"
 
+class Run(StoredRun, Judged):
+    """One run: its verdict, its evidence, and views of both."""
 
-class _Judged:
-    def document(self) -> Document:
-        raise NotImplementedError
-
-    def summaries(self) -> list[Summary]:
-        raise NotImplementedError
+    def __init__(
+        self, folder: Path, summary: Summary | None = None, objects: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(folder, summary)
+        # The stages that were passed as objects. The folder cannot hold them, and shrinking needs them.
+        self.objects = objects or {}
 
     @property
-    def verdict(self) -> Verdict:
-        raise NotImplementedError
-
-    def require_pass(self) -> None:
-        """Raise `VerdictError` unless the verdict is a pass. This is how a notebook or a test gates CI."""
-        if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
-            shell.display_pub.publish({VERDICT_MIME: self._marker(gate=True), "text/plain": ""})
-        if EXIT_STATUS[self.verdict]:
-            failed = [
-                f"{run.scenario}: {'; '.join(run.reasons)}" for run in self.summaries() if not run.passed
-            ]
-            raise VerdictError(f"{self.verdict} in {' | '.join(failed) or 'a suite that was cut short'}")
-
-    def _marker(self, gate: bool) -> dict[str, Any]:
-        return {"gate": gate, "verdict": self.verdict, "runs": msgspec.to_builtins(self.summaries())}
-
-    def _repr_mimebundle_(self, **_options: object) -> dict[str, Any]:
-        return {"text/html": self.document()._repr_html_(), VERDICT_MIME: self._marker(gate=False)}
-
-    def __str__(self) -> str:
-        return repr(self.document())
-
-
-class Run(StoredRun, _Judged):
-    """One run: its verdict, its evidence, and views of both."""
+    def checks(self) -> Checks:
+        return Checks.of(self.summary.checks)
 
     @property
     def sections(self) -> Sections:
@@ -71,7 +45,7 @@ class Run(StoredRun, _Judged):
         return Charts(self)
 
     def explain(self, event_id: str) -> Document:
-        """One event's life, step by step."""
+        """One event's life, step by step, and its causal neighbours."""
         return listings.life_story(explain(self, event_id))
 
     def duplicates(self) -> Document:
@@ -86,6 +60,13 @@ class Run(StoredRun, _Judged):
 
         return report(self.summary.run_dir, self.folder, Path(folder or self.folder))
 
+    def to_frame(self) -> Frame:
+        """The fate of each event."""
+        return self.sql("select * exclude (event_key) from fates order by created_ms, event_id").df()
+
+    def headline(self) -> tuple[str, list[str]]:
+        return self.summary.scenario, self.reasons
+
     def document(self) -> Document:
         return self.sections.overview()
 
@@ -94,46 +75,3 @@ class Run(StoredRun, _Judged):
 
     def __repr__(self) -> str:
         return f"<Run {self.folder.name}: {self.verdict}>"
-
-
-@dataclass(frozen=True, repr=False)
-class Suite(_Judged):
-    """The runs of a suite. Its verdict is the worst of theirs."""
-
-    name: str
-    runs: Sequence[Run]
-    planned: int
-    left_out: Sequence[str]
-
-    @property
-    def verdict(self) -> Verdict:
-        cut_short: list[Verdict] = ["invalid_run"] if len(self.runs) < self.planned else []
-        return worst([*(run.verdict for run in self.runs), *cut_short])
-
-    @property
-    def worst(self) -> Run:
-        """The first run with the worst verdict."""
-        verdict = worst(run.verdict for run in self.runs)
-        return next(run for run in self.runs if run.verdict == verdict)
-
-    def document(self) -> Document:
-        return listings.suite_table(self.name, self.verdict, self.summaries(), self.planned, self.left_out)
-
-    def summaries(self) -> list[Summary]:
-        return [run.summary for run in self.runs]
-
-    def __iter__(self) -> Iterator[Run]:
-        return iter(self.runs)
-
-    def __repr__(self) -> str:
-        return f"<Suite {self.name}: {self.verdict}>"
-
-
-class Runs(list[Run]):
-    """Runs, oldest first."""
-
-    def document(self) -> Document:
-        return listings.run_list([run.summary for run in self])
-
-    def _repr_html_(self) -> str:
-        return self.document()._repr_html_()

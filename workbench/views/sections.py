@@ -1,12 +1,12 @@
 """The parts of a run's report. They read the summary alone, so every view shows the same verdict."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from workbench.evidence import layout
-from workbench.judge.results import CheckResult, Summary
+from workbench.judge.results import CheckResult, Finding, Summary, fault_label
 from workbench.scenario.durations import format_duration
 from workbench.views.document import (
     Banner,
@@ -59,10 +59,6 @@ def moment(at_ms: float | None) -> Figure | None:
     return None if at_ms is None else Figure(format_duration(at_ms))
 
 
-def fault_label(fault: dict[str, Any]) -> str:
-    return " ".join(filter(None, [fault["kind"], fault["node_id"]]))
-
-
 def share(part: int, whole: int) -> str:
     percent = 100 * part / max(whole, 1)
     return "<0.1%" if 0 < percent < 0.1 else f"{percent:.1f}%" if percent < 10 else f"{percent:.0f}%"
@@ -74,6 +70,21 @@ def tally(check: CheckResult) -> str:
     parts += [f"{check.doubts:,} in doubt"] if check.doubts else []
     parts += [f"{check.excused:,} excused ({share(check.excused, check.examined)})"] if check.excused else []
     return ", ".join(parts) or check.note
+
+
+def checks_table(checks: Iterable[CheckResult]) -> Table:
+    rows = [
+        (check.name, Status(check.status), check.examined or None, tally(check))
+        for check in checks
+        if check.status != "not_applicable"
+    ]
+    return Table(("check", "status", "examined", "findings"), rows)
+
+
+def findings_table(findings: Sequence[Finding]) -> Table:
+    rows = [(finding.event_id, moment(finding.at_ms), finding.detail) for finding in findings]
+    first = 0 if any(finding.event_id for finding in findings) else 1
+    return Table(("event", "at", "finding")[first:], [row[first:] for row in rows])
 
 
 class Sections:
@@ -102,12 +113,7 @@ class Sections:
         return Document(blocks)
 
     def checks(self) -> Document:
-        rows = [
-            (check.name, Status(check.status), check.examined or None, tally(check))
-            for check in self._summary.checks
-            if check.status != "not_applicable"
-        ]
-        return Document([Table(("check", "status", "examined", "findings"), rows)])
+        return Document([checks_table(self._summary.checks)])
 
     def faults(self) -> Document:
         """Each window as requested and as observed. Long series of uneventful windows are cut short."""
@@ -148,9 +154,7 @@ class Sections:
             total = check.violations or check.doubts or check.excused
             cut = f"; the first {len(shown)} follow" if total > len(shown) else ""
             blocks.append(Heading(f"{check.name}: {tally(check)}{cut}"))
-            rows = [(finding.event_id, moment(finding.at_ms), finding.detail) for finding in shown]
-            first = 0 if any(finding.event_id for finding in shown) else 1
-            blocks.append(Table(("event", "at", "finding")[first:], [row[first:] for row in rows]))
+            blocks.append(findings_table(shown))
         if (
             excused
             and all(check.status == "excused" for check in checks)

@@ -6,14 +6,14 @@ import altair as alt
 
 from workbench.judge.results import Summary
 from workbench.scenario.durations import format_duration
-from workbench.views.charts.figure import BLUE, FAINT, INK, Figure, figure, named
+from workbench.views.charts.figure import BLUE, FAINT, INK, Figure, figure, named, remark
 from workbench.views.document import BAD, CAUTION, GOOD, UNSURE
 
 _OUTCOMES = {
     "completed": GOOD,
     "left work": CAUTION,
     "timed_out": BAD,
-    "failed": "#8c1d18",
+    "failed": "#c2185b",
     "running": UNSURE,
 }
 _ROW_HEIGHT = 25
@@ -47,9 +47,7 @@ def _rows(run: Summary) -> list[dict[str, Any]]:
 def shutdown_chart(run: Summary) -> Figure:
     rows = _rows(run)
     if not rows:
-        note = named("phases").mark_text(align="left", x=0, color=FAINT).encode(text="note:N")
-        said = [{"note": "The run was cut off before its shutdown began."}]
-        return figure("Shutdown phases", "", [note.properties(width=400, height=30)], {"phases": said})
+        return remark("Shutdown phases", "The run was cut off before its shutdown began.")
     height, names = _ROW_HEIGHT * len(rows), [row["phase"] for row in rows]
     outcomes = [outcome for outcome in _OUTCOMES if any(row["outcome"] == outcome for row in rows)]
     tooltip = ["phase:N", "outcome:N", "took:N", "at start:Q", "at end:Q"]
@@ -91,7 +89,5 @@ def shutdown_chart(run: Summary) -> Figure:
         phases.mark_text(align="left", dx=7, color=FAINT).encode(lane(None), x="most:Q", text="pending:N"),
     ).properties(width=260, height=height)
     panel = alt.hconcat(timeline, pending, spacing=24).resolve_scale(color="independent")
-    subtitle = (
-        "Each phase starts when the one above it ends, and pending work should reach zero. Scroll to zoom."
-    )
-    return figure("Shutdown phases", subtitle, [panel], {"phases": rows})
+    subtitle = "Each phase starts when the one above it ends. Scroll to zoom."
+    return figure("Shutdown phases: pending work should reach zero", subtitle, [panel], {"phases": rows})

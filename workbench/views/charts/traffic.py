@@ -1,19 +1,12 @@
-"""The numbers behind the replay chart, counted in SQL so that any run gives a few hundred rows."""
-
-import math
-from typing import Any
+"""The numbers behind the charts over time, counted in SQL."""
 
 from workbench.evidence.records import Route
 from workbench.explore.stored_run import StoredRun
+from workbench.views.charts.buckets import Buckets
+from workbench.views.charts.figure import Rows
 
 ROUTES = [route.name for route in Route if route not in (Route.resend, Route.requeue)]
 BACKLOGS = ["buffered by the monitor", "sent, not yet through"]
-_BUCKETS = 300
-_WIDTHS_MS = (
-    *(1, 2, 5, 10, 20, 50, 100, 200, 500),
-    *(seconds * 1_000 for seconds in (1, 2, 5, 10, 20, 30)),
-    *(minutes * 60_000 for minutes in (1, 2, 5, 10, 30, 60, 240, 1_440)),
-)
 
 _COUNTS = """
     with
@@ -42,44 +35,73 @@ _COUNTS = """
         union all select sent_us, $transport, 1 from transits
         union all select done_us, $transport, -1 from transits where done_us is not null
     )
-    select at_us // 1000 // width * width as start_ms, name, sum(step)
-    from (select *, if(at_us // 1000 >= $low and at_us // 1000 < $high, $fine, $coarse) as width from changes)
-    group by all
+    select {start} as start_ms, name, sum(step) from (select *, at_us // 1000 as at_ms from changes) group by all
+"""
+_DELAYS = """
+    select event_key, created_ms, left_us // 1000 as left_ms, greatest(left_us / 1000 - created_ms, 0) as any_ms,
+        if(left_us is null, null, any_ms) as latency_ms
+    from raw.events
+    left join (
+        select event_key, min(at_us) as left_us from raw.sightings where point = 'egress' group by all
+    ) using (event_key)
 """
 
 
-def _width_ms(span_ms: float, events_per_ms: float) -> int:
-    # With under a dozen events in it, a bucket shows only noise.
-    wanted_ms = min(max(span_ms / _BUCKETS, 12 / events_per_ms), span_ms / 10)
-    return next((width for width in _WIDTHS_MS if width >= wanted_ms), _WIDTHS_MS[-1])
-
-
-def traffic(run: StoredRun, end_ms: float, focus: tuple[float, float]) -> list[dict[str, Any]]:
-    """A row for each bucket: events a second by route, and the backlogs at its start. Finer in the focus."""
-    events_per_ms = max(run.counts["generated"], 1) / end_ms
-    coarse, fine = _width_ms(end_ms, events_per_ms), _width_ms(focus[1] - focus[0], events_per_ms)
-    low, high = int(focus[0] // coarse * coarse), math.ceil(focus[1] / coarse) * coarse
-    # Fine buckets must fit exactly into coarse ones, and there must not be too many.
-    fine = max(min(fine, coarse), math.ceil((high - low) / (3 * _BUCKETS)))
-    fine = next((width for width in _WIDTHS_MS if width >= fine and coarse % width == 0), coarse)
-    monitor, transport = BACKLOGS
-    names = {
-        "low": low,
-        "high": high,
-        "fine": fine,
-        "coarse": coarse,
-        "monitor": monitor,
-        "transport": transport,
-    }
-    counts = {
-        (start, name): count for start, name, count in run.connection.execute(_COUNTS, names).fetchall()
-    }
-    last_ms = (int(end_ms // coarse) + 2) * coarse
-    starts = [*range(0, low, coarse), *range(low, high, fine), *range(high, last_ms, coarse)]
+def traffic(run: StoredRun, buckets: Buckets) -> Rows:
+    """A row for each bucket: events a second by route, and the backlogs at its start."""
+    query = _COUNTS.format(start=buckets.start_of("at_ms"))
+    found = run.connection.execute(
+        query, dict(zip(("monitor", "transport"), BACKLOGS, strict=True))
+    ).fetchall()
+    counts = {(start, name): count for start, name, count in found}
     rows, backlogs = [], dict.fromkeys(BACKLOGS, 0)
-    for start_ms in starts:
-        width_s = (fine if low <= start_ms < high else coarse) / 1_000
+    for start_ms in buckets.starts():
+        width_s = buckets.width_at(start_ms) / 1_000
         rates = {route: round(counts.get((start_ms, route), 0) / width_s, 2) for route in ROUTES}
         rows.append({"at": start_ms, **rates, **backlogs})
         backlogs = {name: level + counts.get((start_ms, name), 0) for name, level in backlogs.items()}
     return rows
+
+
+def latencies(run: StoredRun, buckets: Buckets) -> Rows:
+    """By when the events were created, so that a delay lines up with the fault that caused it."""
+    found = run.sql(
+        f"select {buckets.start_of('created_ms')}, quantile_disc(round(latency_ms, 1), [0.5, 0.99, 1])"
+        f" from ({_DELAYS}) group by all order by 1"
+    ).fetchall()
+    return [
+        {
+            "at": start_ms + buckets.width_at(start_ms) / 2,
+            **dict(zip(("p50", "p99", "max"), values or [None] * 3, strict=True)),
+        }
+        for start_ms, values in found
+    ]
+
+
+def output_rates(run: StoredRun, buckets: Buckets) -> Rows:
+    bucket = buckets.start_of("(at_us // 1000)")
+    query = f"select {bucket}, count(*) from raw.sightings where point = 'egress' group by all"
+    counts = dict(run.sql(query).fetchall())
+    return [
+        {"at": at, "rate": round(counts.get(at, 0) * 1_000 / buckets.width_at(at), 2)}
+        for at in buckets.starts()
+    ]
+
+
+def node_cells(run: StoredRun, buckets: Buckets, most_nodes: int) -> Rows:
+    """A row for each node and bucket. Of very many nodes, those that miss the most events or are the slowest."""
+    rows = run.rows(
+        f"""
+        with cells as (
+            select node_of(event_key) as node, {buckets.start_of("created_ms")} as "at", count(*) as events,
+                round(max(latency_ms))::bigint as slowest, count(*) - count(latency_ms) as missing
+            from ({_DELAYS}) group by all
+        )
+        from cells
+        where node in (
+            select node from cells group by node order by sum(missing) desc, max(slowest) desc, node limit {most_nodes}
+        )
+        order by node, "at"
+        """
+    )
+    return [row | {"to": row["at"] + buckets.width_at(row["at"])} for row in rows]

@@ -1,0 +1,43 @@
+"""A scenario as a short file, for people to read and to commit."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from workbench.scenario.faults import Fault
+from workbench.scenario.loading import load_scenario, relative_table
+from workbench.scenario.model import Scenario
+from workbench.scenario.profile import built_in_profiles, named_profile
+
+_ALWAYS = ("name", "seed", "duration")
+
+
+def short_text(scenario: Scenario, folder: Path) -> str:
+    """Without the keys that have their default. Paths are relative to the folder."""
+    whole = relative_table(scenario, folder)
+    defaults = load_scenario({"service": {}} if scenario.service else None).to_table()
+    table = {key: whole[key] for key in _ALWAYS} | _changes(whole, defaults)
+    table.pop("faults", None)
+    if service := scenario.service:
+        table["service"] = _changes(whole["service"], type(service)().to_table())
+    if "profile" in table:
+        name = scenario.profile.name
+        is_built_in = name in built_in_profiles() and named_profile(name).to_table() == whole["profile"]
+        table["profile"] = name if is_built_in else whole["profile"]
+    faults = "".join(f"\n[[faults]]\n{tomli_w.dumps(_fault_table(fault))}" for fault in scenario.faults)
+    return tomli_w.dumps(table) + faults
+
+
+def _fault_table(fault: Fault) -> dict[str, Any]:
+    defaults = type(fault).model_construct(kind=fault.kind).to_table()
+    return {"kind": fault.kind, **_changes(fault.to_table(), defaults)}
+
+
+def _changes(table: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(value, defaults[key]) if isinstance(value, Mapping) and key in defaults else value
+        for key, value in table.items()
+        if value != defaults.get(key)
+    }
