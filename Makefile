@@ -31,6 +31,7 @@ lab: .venv/.installed
 benchmark: .venv/.dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/broker.py
+	$(BIN)/python benchmarks/campaigns.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev

@@ -65,7 +65,7 @@ def test_explain(read, stored):
     lost = wb.open("failing", output_dir=stored).checks["no_loss"].examples[0]
     story = read("explain", "failing", lost)
     assert story.startswith(f"lost  {lost}")
-    assert "entered dedupe" in story.splitlines()[-1]
+    assert "entered dedupe" in story.partition("Causal neighbours")[0].strip().splitlines()[-1]
     assert cli("explain", run.folder, "edge-a-1").returncode == 2
 
 

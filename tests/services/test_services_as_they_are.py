@@ -368,7 +368,7 @@ def test_init_doctor_and_the_notebook_of_a_suite():
     result = json.loads(done.stdout)
     assert [run["scenario"] for run in result["runs"]] == ["no-fault", "broker_restart", "memory_alarm"]
     assert done.returncode == 0, [run["reasons"] for run in result["runs"]]
-    assert Path(result["html"]).read_text().count('class="chart"') == 3
+    assert Path(result["html"]).read_text().count('class="chart"') == 4
     assert (
         "4.2"
         in json.loads(cli("doctor", "--json", env=os.environ | {"DOCKER_HOST": "unix://none.sock"}).stdout)[

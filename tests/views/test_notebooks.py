@@ -122,7 +122,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PARAMETERS = {
     "campaign": {"seeds": 4},
     "qualify": {"duration": "20m"},
-    "service": {"service": str(EXAMPLES / "service/careful.toml")},
+    "service": {"service": "alone.toml", "duration": "6s"},
 }
 
 
@@ -141,6 +141,7 @@ def test_every_notebook_runs_under_papermill_and_holds_no_logic_or_output(path, 
     )
     assert not [node for node in ast.walk(ast.parse("\n".join(code))) if isinstance(node, logic)]
     small_run(), small_run()
+    write("alone.toml", "[service]\n[contract]\nreal_time = false\n")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     parameters = json.dumps(PARAMETERS.get(path.stem, {"output_dir": "runs"}))
     done = subprocess.run(

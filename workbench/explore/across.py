@@ -13,13 +13,12 @@ from workbench.evidence.database import Connection, connect, literal
 from workbench.explore.causes import cause_of
 from workbench.explore.stored_run import StoredRun
 from workbench.judge.results import Summary
+from workbench.scenario.limits import MAX_EVENTS
 
 _EVIDENCE = (
     *("events", "attempts", "sightings", "fates", "holds", "order_inputs", "shutdown", "gauges"),
     *("callbacks", "failures", "settings", "connections", "replicas"),
 )
-# Each is an open file, and many systems allow 256.
-_MOST_ATTACHED = 200
 _FIELDS = (
     "scenario",
     "seed",
@@ -68,24 +67,30 @@ def connect_across(
     for name, rows in tables.items():
         table = pa.Table.from_pylist(msgspec.to_builtins(rows) or [{"run": 0, "kind": ""}])
         connection.register(name, table if rows else table.slice(0, 0))
-    if views := words.intersection(_EVIDENCE):
-        numbers = _attach(connection, runs)
-        for view in views:
-            parts = " union all by name ".join(f"select {n} as run, * from run_{n}.{view}" for n in numbers)
-            connection.execute(f"create temp view {view} as {parts}")
+    if views := sorted(words.intersection(_EVIDENCE)):
+        _gather(connection, runs, views)
     return connection
 
 
-def _attach(connection: Connection, runs: Sequence[Summary]) -> list[int]:
-    kept = {n: Path(run.run_dir) for n, run in enumerate(runs, 1) if run.run_dir and run.status != "running"}
-    if not 0 < len(kept) <= _MOST_ATTACHED:
+def _gather(connection: Connection, runs: Sequence[Summary], views: list[str]) -> None:
+    """Copied a run at a time, because a run's views find their tables only in the current database."""
+    kept = {number: run for number, run in enumerate(runs, 1) if run.run_dir and run.status != "running"}
+    events = sum(run.counts["generated"] for run in kept.values())
+    if not kept or events > MAX_EVENTS:
         raise InputError(
-            f"a query over evidence takes 1 to {_MOST_ATTACHED} runs that kept theirs, and there are {len(kept):,};"
-            " the tables runs, checks and faults cover any number"
+            f"a query over evidence takes up to {MAX_EVENTS:,} events, and needs a run that kept its own; here"
+            f" {len(kept):,} runs kept {events:,}. The tables runs, checks and faults cover every run"
         )
-    for number, folder in kept.items():
-        if not (folder / layout.EVIDENCE).exists():
-            StoredRun(folder).connection.close()  # Opening a killed run seals it.
-        path = literal((folder / layout.EVIDENCE).absolute())
-        connection.execute(f"attach {path} as run_{number} (type duckdb, read_only)")
-    return list(kept)
+    for number, run in kept.items():
+        if not (path := Path(run.run_dir, layout.EVIDENCE)).exists():
+            StoredRun(path.parent).connection.close()  # Opening a killed run seals it.
+        connection.execute(f"attach {literal(path.absolute())} as one (type duckdb, read_only); use one")
+        for view in views:
+            rows = f"select {number} as run, * from {view}"
+            is_first = number == min(kept)
+            connection.execute(
+                f"create table evidence.main.{view} as {rows}"
+                if is_first
+                else f"insert into evidence.main.{view} {rows}"
+            )
+        connection.execute("use evidence; detach one")

@@ -20,7 +20,11 @@ def cause_of(run: Summary) -> str | None:
         return (
             f"{' and '.join(check.name for check in run.checks if check.status == 'unknown')} proved nothing"
         )
-    # After the exception's name come the ids and numbers that differ from run to run.
+    trace = (run.shutdown.first_failure or {}).get("traceback") or ""
+    if raised := re.search(r" raised (\w+)", run.reasons[0]):
+        places = re.findall(r'^  File ".*?([^/\\]+)", (line \d+)', trace, re.MULTILINE)
+        return f"{raised[1]} in {', '.join(places[-1])}" if places else raised[1]
+    # After a colon come the ids and numbers that differ from run to run.
     return re.split(r"[:\n]", run.reasons[0], maxsplit=1)[0]
 
 

@@ -97,6 +97,8 @@ def _regressions(a: Summary, b: Summary, tolerance: float) -> Iterator[str]:
     yield from (
         f"{name} is no longer checked" for name, check in before.items() if check.status != "not_applicable"
     )
+    if not (a.passed and b.passed):  # The times of a run that lost events leave those out.
+        return
     latencies = ({f"{name} latency": run.latency_ms.get(name) for name in ("p50", "p99")} for run in (a, b))
     recoveries = ({f"recovery from {name}": ms for name, ms in _recoveries(run).items()} for run in (a, b))
     for rows, noise_ms in (

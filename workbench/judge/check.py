@@ -30,10 +30,14 @@ class Check:
 
     def rows(self, connection: Connection) -> duckdb.DuckDBPyRelation:
         """What the check examines, with every standard column and the `kind` of each finding."""
+        return connection.sql(self._query(connection))
+
+    def _query(self, connection: Connection) -> str:
+        """As text, because each step of a relation would bind the whole query again."""
         statements = connection.extract_statements(self.text)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise duckdb.InvalidInputException("a check must be one SELECT statement")
-        rows = connection.sql(_without_semicolon(self.text))
+        rows = connection.sql(own := _without_semicolon(self.text))
         present = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
         if not present.keys() & {"problem", "doubt"}:
             raise duckdb.InvalidInputException(
@@ -47,15 +51,12 @@ class Check:
         )
         # An empty excuse must not excuse anything.
         blank = ", ".join(f"nullif(trim({name}), '') as {name}" for name in ("excuse", "doubt"))
-        return (
-            rows.project(standard)
-            .project(f"event_id, at_ms, nullif(problem, '') as problem, {blank}")
-            .project(
-                """case when problem is null then if(doubt is null, null, 'doubt')
+        return f"""
+            select case when problem is null then if(doubt is null, null, 'doubt')
                     when excuse is null then 'violation' else 'excused' end as kind,
-               event_id, at_ms, coalesce(problem || coalesce('; excused: ' || excuse, ''), doubt) as detail"""
-            )
-        )
+                event_id, at_ms, coalesce(problem || coalesce('; excused: ' || excuse, ''), doubt) as detail
+            from (select event_id, at_ms, nullif(problem, '') as problem, {blank} from (select {standard} from ({own})))
+        """
 
     def applies(self, connection: Connection) -> bool:
         condition = self.header.get("applies")
@@ -63,7 +64,7 @@ class Check:
             (True,)
         ]
 
-    def run(self, connection: Connection, sample_limit: int) -> CheckResult:
+    def run(self, connection: Connection, sample_limit: int, is_large: bool = True) -> CheckResult:
         header = self.header
         result = CheckResult(
             name=self.name,
@@ -75,19 +76,24 @@ class Check:
         )
         try:
             if self.applies(connection):
-                self._tally(connection, result, sample_limit)
+                self._tally(connection, result, sample_limit, is_large)
                 result.status, result.note = self._conclude(result)
         except duckdb.Error as error:
             result.status, result.note = "unknown", f"its query failed: {str(error).splitlines()[0]}"
         return result
 
-    def _tally(self, connection: Connection, result: CheckResult, sample_limit: int) -> None:
-        rows = self.rows(connection)
-        # Two passes are cheaper than one: counting skips the work behind the other columns.
-        [(result.examined,)] = rows.aggregate("count(*)").fetchall()
-        first = f"min((coalesce(at_ms, 0), event_id, detail, at_ms), {sample_limit})"
-        groups = rows.filter("kind is not null").aggregate(f"kind, count(*), {first}", "kind").fetchall()
-        found = {kind: (count, samples) for kind, count, samples in groups}
+    def _tally(self, connection: Connection, result: CheckResult, sample_limit: int, is_large: bool) -> None:
+        rows = self._query(connection)
+        samples = (
+            f"min((coalesce(at_ms, 0), event_id, detail, at_ms), {sample_limit}) filter (kind is not null)"
+        )
+        groups = f"select kind, count(*), {samples} from ({rows}) {'where kind is not null' * is_large} group by kind"
+        found = {kind: (count, first) for kind, count, first in connection.execute(groups).fetchall()}
+        result.examined = sum(count for count, _ in found.values())
+        if (
+            is_large
+        ):  # Then two passes are cheaper than one: counting skips the work behind the other columns.
+            [(result.examined,)] = connection.execute(f"select count(*) from ({rows})").fetchall()
         result.violations, result.doubts, result.excused = (
             found.get(kind, (0,))[0] for kind in ("violation", "doubt", "excused")
         )

@@ -16,6 +16,7 @@ from workbench.judge.verdict import decide
 
 _USER_CHECK_LIMIT_S = 120
 _EVENTS_A_PIECE = 600_000
+_SMALL_RUN_EVENTS = 50_000
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
     " stretch, wall_seconds"
@@ -80,7 +81,7 @@ def judge(
     sample_limit = int(settings.get("sample_limit", 20))
     subject = settings.get("subject", "pipeline")
     own_checks = (check for check in built_in_checks() if check.header.get("subject", subject) == subject)
-    checks = [check.run(connection, sample_limit) for check in own_checks]
+    checks = [check.run(connection, sample_limit, events > _SMALL_RUN_EVENTS) for check in own_checks]
     connection.execute("reset memory_limit")
     checks += [_run_within_limit(check, connection, sample_limit, is_called_off) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")

@@ -43,7 +43,7 @@ class Browser:
                 widgets.VBox([self._chart, self._canvas]),
                 self._details,
             ],
-            titles=("Counterexamples", "Charts", "Checks, faults and counts"),
+            titles=("Counterexamples", "Charts", "Details"),
         )
         self._body = widgets.VBox([self._verdict, parts.row(*actions), self._tabs])
         self._empty = widgets.HTML(parts.html(Paragraph("There are no runs yet. Press Run.")))

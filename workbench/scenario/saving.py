@@ -17,7 +17,7 @@ _ALWAYS = ("name", "seed", "duration")
 def short_text(scenario: Scenario, folder: Path) -> str:
     """Without the keys that have their default. Paths are relative to the folder."""
     whole = relative_table(scenario, folder)
-    defaults = load_scenario({"service": {}} if scenario.service else None).to_table()
+    defaults = load_scenario({"service": {}} if scenario.service else {}).to_table()
     table = {key: whole[key] for key in _ALWAYS} | _changes(whole, defaults)
     table.pop("faults", None)
     if service := scenario.service:

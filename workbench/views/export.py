@@ -2,6 +2,7 @@
 
 import copy
 import json
+from functools import cache
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -11,6 +12,12 @@ import vl_convert
 from nbconvert import HTMLExporter
 
 from workbench.views.vega import VEGA_LITE_MIME, VEGA_LITE_VERSION
+
+
+@cache
+def chart_script() -> str:
+    bundle: str = vl_convert.javascript_bundle(vl_version=VEGA_LITE_VERSION)  # type: ignore[call-arg]
+    return bundle.replace("</script", r"<\/script")
 
 
 def page(notebook: Any) -> str:
@@ -32,10 +39,9 @@ def page(notebook: Any) -> str:
         embed_images=True,
     )
     body, _ = exporter.from_notebook_node(notebook)
-    bundle = vl_convert.javascript_bundle(vl_version=VEGA_LITE_VERSION) if has_charts else ""  # type: ignore[call-arg]
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     return template.substitute(
-        title=escape(_title(notebook)), body=body, vega=bundle.replace("</script", r"<\/script")
+        title=escape(_title(notebook)), body=body, vega=chart_script() if has_charts else ""
     )
 
 

@@ -26,7 +26,7 @@ from workbench.scenario.loading import is_path
 from workbench.scenario.validation import choose
 from workbench.views.built_in import built_in_notebooks
 from workbench.views.document import Banner, Block, Document, Paragraph, Status
-from workbench.views.export import page
+from workbench.views.export import chart_script, page
 from workbench.views.judged import VERDICT_MIME, Judged, Marker
 from workbench.views.junit import Cases, unfinished
 from workbench.views.parameters import convert, declared_parameters
@@ -169,7 +169,10 @@ def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> 
             progress_bar=sys.stderr.isatty(),
         )
         while not wait([running], timeout=0.1).done:
-            if len(interrupts.requests) > passed_on and (pid := _kernel_pid(managers)):
+            pid = _kernel_pid(managers)
+            if pid:
+                chart_script()  # It takes a second, which this process now has to spare.
+            if len(interrupts.requests) > passed_on and pid:
                 passed_on = len(interrupts.requests)
                 os.kill(pid, signal.SIGINT)
     error = running.exception()

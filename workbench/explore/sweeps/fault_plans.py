@@ -41,13 +41,19 @@ def drawable_kinds(plan: Plan, named: Sequence[str] | None) -> list[str]:
 def with_random_faults(scenario: Scenario, kinds: Sequence[str], most: int) -> Scenario:
     """The scenario with one to `most` faults, which its seed decides."""
     random = Random(f"{scenario.seed} fault plan")
-    refusal = InputError("replay_failure needs order_outage among the kinds, and room for two faults")
+    refusal = InputError(
+        "replay_failure needs an order_outage with it, and a dark node can have no other fault"
+    )
     for _ in range(_DRAWS):
         faults = _draw(
             random, scenario, kinds, random.randint(min(2, most), most) if random.random() < 0.9 else 1
         )
         drawn = {fault["kind"] for fault in faults}
-        if "replay_failure" in drawn and "order_outage" not in drawn:
+        # A node that is dark has nothing to send, so no outage of it could be witnessed.
+        dark = {fault["node"] for fault in faults if fault["kind"] == "dark"}
+        if ("replay_failure" in drawn and "order_outage" not in drawn) or any(
+            fault.get("node") in dark for fault in faults if fault["kind"] != "dark"
+        ):
             continue
         try:
             planned = load_scenario(scenario, faults=faults)
