@@ -54,7 +54,8 @@ def main():
     small.charts.verdict()._repr_mimebundle_()  # Imports are paid once for each kernel.
     for name in ("verdict", "replay", "latency", "nodes", "timeline", "recovery", "shutdown"):
         row(
-            f"`charts.{name}()` of T12, with its PNG", lambda: getattr(run.charts, name)()._repr_mimebundle_()
+            f"`charts.{name}()` of T12, with its PNG",
+            lambda name=name: getattr(run.charts, name)()._repr_mimebundle_(),
         )
     row("`charts.overlay()` of T12, with its PNG", lambda: run.charts.overlay(run)._repr_mimebundle_())
     row("`explain` on T12", lambda: run.explain("edge-a-000000020000"))

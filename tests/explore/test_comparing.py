@@ -19,7 +19,7 @@ import workbench as wb
 def test_the_gate(stored, a, b, status, said):
     done = cli("compare", a, b, "--output-dir", stored, "--gate", "--junit", "junit.xml")
     assert (done.returncode, said in done.stdout) == (status, True)
-    assert done.stdout.startswith("not comparable" if status == 3 else "comparable")
+    assert done.stdout.startswith("not comparable" if status == 3 else "The runs are comparable")
     assert ('failures="0" errors="0"' in Path("junit.xml").read_text()) == (status == 0)
     assert cli("compare", a, b, "--output-dir", stored).returncode == 0
 
@@ -45,3 +45,14 @@ def test_a_check_that_is_gone_is_a_regression_and_an_invalid_run_is_not_comparab
     crashed = small_run(pipeline={"order": lambda context, emit: 1 / 0})
     found = json.loads(cli("compare", checked.folder, crashed.folder, "--json").stdout)
     assert (found["comparable"], found["verdict"]) == (False, "invalid_run")
+
+
+def test_more_of_a_permitted_loss_and_a_check_that_stops_applying_are_regressions():
+    lenient, strict = (
+        wb.run(duration="10m", late_policy="drop", max_late_arrival_ms=ms) for ms in (90_000, 20_000)
+    )
+    assert lenient.verdict == strict.verdict == "pass_with_expected_degradation"
+    assert [text.split(" went")[0] for text in wb.compare(lenient, strict).regressions] == ["no_loss"]
+    assert wb.compare(small_run(monitor=True), small_run()).regressions == [
+        "expected_routing is no longer checked"
+    ]

@@ -65,8 +65,8 @@ def test_on_the_wall_clock_it_counts_reproductions_and_keeps_to_its_budget():
 def test_a_check_of_the_users_can_be_the_one_that_keeps_failing():
     write("few.sql", "select event_id, case when sequence = 3 then 'a third' end as problem from events")
     original = small_run(pipeline=losing(lambda _: True), check="few.sql")
-    shrunk = wb.shrink(original, failing="few")
-    original.folder.rename("moved")
+    shrunk = wb.shrink(original, failing="few", to="ci/few.toml")
+    assert wb.prune(keep=0) == [original.folder.relative_to(Path.cwd()), Path(shrunk.run.summary.run_dir)]
     Path("few.sql").unlink()
     assert wb.run(shrunk.file, pipeline={"dedupe": wb.reference.dedupe}).checks["few"].violations == 1
 
@@ -75,6 +75,7 @@ def test_refusals(stored):
     for arguments, message in [
         (["passing"], "there is no failure to shrink"),
         (["failing", "--failing", "no_los"], "did you mean 'no_loss'"),
+        (["failing", "--to", "mine.py"], "must end in .toml"),
         (["failing", "--budget", "5"], "has no unit"),
     ]:
         done = cli("shrink", *arguments, "--output-dir", stored)

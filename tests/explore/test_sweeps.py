@@ -16,6 +16,7 @@ from support import EXAMPLES, cli, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.explore.sweeps.fault_plans import with_random_faults
+from workbench.explore.sweeps.trials import Trials
 
 SMALL = {"duration": "10m", "profile": "typical-real-world-mesh", "events_per_second": 6}
 SMALL_FLAGS = [word for name, value in SMALL.items() for word in (f"--{name.replace('_', '-')}", value)]
@@ -259,6 +260,7 @@ def test_a_random_plan_follows_from_its_seed_and_lies_in_the_run(seed, most, dur
         (["--grid", "late_policy"], "KEY=A,B"),
         (["--grid", "duration=1m,2m", "--duration", "3m"], "given twice"),
         (["--random-faults", 2, "--fault-kinds", "reset"], "does not support the reset fault"),
+        (["--grid", "profile.duplicates=0.1"], "give profile whole"),
         (["--workers", 0], "--workers must be"),
         (["--pipeline", "lacking.py", "--duration", "1m"], "lacks push(), close()"),
     ],
@@ -268,3 +270,24 @@ def test_refusals_leave_nothing(arguments, message):
     done = cli("sweep", *arguments)
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert not list(Path("runs").glob("*"))
+
+
+def test_resuming_neither_drops_a_stored_failure_nor_overlooks_code_on_the_path(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "src")
+    write("src/impl.py", "from workbench.reference import dedupe as order\n")
+    write("mine.py", "from impl import order\n")
+    arguments = ["sweep", *SMALL_FLAGS, "--pipeline", "mine.py", "--resume", "--seeds", 1]
+    assert cli(*arguments).returncode == 1
+    assert "resumed with 1 runs done" in cli(*arguments, "--seed", 50).stdout
+    assert [run.seed for run in wb.open_sweep().summaries()] == [1, 50]
+    write("src/impl.py", "from workbench.reference import order\n")
+    assert cli(*arguments).returncode == 0
+
+
+def test_any_change_in_a_services_folder_is_other_code():
+    write("svc/service.toml", '[service]\ncommand = ["{python}", "-m", "app.main"]\n')
+    prints = []
+    for text in ("a = 1", "a = 1", "a = 2"):
+        write("svc/app/helper.py", text)
+        prints.append(Trials("svc/service.toml", {}, 1, {}, None, None).fingerprint)
+    assert prints[0] == prints[1] != prints[2]

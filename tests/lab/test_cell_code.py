@@ -19,3 +19,12 @@ def test_a_stage_takes_its_newest_definition_and_what_that_uses():
     assert not any(word in text for word in ("json", "side effect", "make_a_run", "old"))
     with pytest.raises(wb.InputError, match="no cell defines `order`"):
         module_text(cells, ["order"])
+
+
+def test_later_changes_to_what_a_stage_reads_come_along():
+    cells = [
+        "CONFIG = {'a': 0}\nSEEN = []\nN = 1\ndef order(): return CONFIG, SEEN, N",
+        "CONFIG['a'] = 1\nSEEN.append(2)\nN += 1\nN = N * 2\nif N:\n    CONFIG['b'] = 3\nCONFIG.keys()",
+    ]
+    exec(module_text(cells, ["order"]), module := {})
+    assert module["order"]() == ({"a": 1, "b": 3}, [2], 4)

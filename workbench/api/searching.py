@@ -15,7 +15,7 @@ from workbench.explore.sweeps.trials import Trials
 from workbench.scenario.loading import ScenarioSource
 from workbench.views.progress import Draw, progress_bar
 from workbench.views.run import Run
-from workbench.views.scenario import Scenario
+from workbench.views.scenario import Scenario, room_for_scenario
 from workbench.views.shrunk import Shrunk
 from workbench.views.sweep import Sweep
 
@@ -70,6 +70,7 @@ def shrink(
     original = reading.open(run, output_dir=output_dir)
     given = {name: value for name, value in options.items() if value is not None}
     shrinker = Shrinker(original, original.objects | given, failing, budget, repeats)
+    to = to and room_for_scenario(to)
     with progress_bar(progress) as draw:
         found = shrinker.shrink(Path(output_dir), interrupts or Interrupts(), draw)
     smallest = Run(Path(found.smallest.run_dir), found.smallest, shrinker.objects)

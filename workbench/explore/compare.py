@@ -27,6 +27,8 @@ _TRIAL = (
     ),
     *("time_scale", "profile", "rejoin", "contract"),
 )
+# That these find nothing to examine is no loss.
+_APPLY_BY_CHANCE = ("no_ghost", "buffer_bound")
 _PATHS = ("pipeline", "adapter", "monitor.module", "service.folder")
 # On the wall clock, a smaller change than this is the machine's.
 _LATENCY_NOISE_MS, _RECOVERY_NOISE_MS = 100, 1_000
@@ -97,7 +99,9 @@ def _regressions(a: Summary, b: Summary, tolerance: float) -> Iterator[str]:
     yield from (
         f"{name} is no longer checked" for name, check in before.items() if check.status != "not_applicable"
     )
-    if not (a.passed and b.passed):  # The times of a run that lost events leave those out.
+    if (
+        not (a.passed and b.passed) or a.counts["dropped_late"] != b.counts["dropped_late"]
+    ):  # The times of a run that lost events leave those out.
         return
     latencies = ({f"{name} latency": run.latency_ms.get(name) for name in ("p50", "p99")} for run in (a, b))
     recoveries = ({f"recovery from {name}": ms for name, ms in _recoveries(run).items()} for run in (a, b))
@@ -116,8 +120,11 @@ def _worsening(before: CheckResult | None, after: CheckResult, tolerance: float)
     had = before.violations if before else 0
     if after.violations > had * (1 + tolerance):
         return f"went from {had:,} violations to {after.violations:,}"
-    if before and before.status in ("held", "excused") and after.status == "unknown":
-        return "could no longer be checked"
+    if after.degrades and before and after.excused > before.excused * (1 + tolerance):
+        return f"went from {before.excused:,} degraded events to {after.excused:,}"
+    is_gone = after.status == "not_applicable" and after.name not in _APPLY_BY_CHANCE
+    if before and before.status != "not_applicable" and is_gone:
+        return "is no longer checked"
     return None
 
 

@@ -42,9 +42,7 @@ class _Bench:
     def __init__(self, source: str, output_dir: Path, options: dict[str, Any]) -> None:
         self._output_dir = output_dir
         self._jobs = jobs = Background()
-        self._planner = Planner(
-            source, options, jobs.button("Run", self._run, button_style="primary", icon="play")
-        )
+        self._planner = Planner(source, options, jobs, self._run)
         actions = [
             jobs.button(
                 "Shrink",

@@ -122,8 +122,10 @@ class Browser:
         self._event.value = (self._findings.value and self._findings.value[1]) or ""
 
     def _explain(self) -> None:
-        self._life.value, self._neighbours.children = "", []
-        if self.run and self._event.value.strip():
+        self._neighbours.children = []
+        if not self.run or not self._event.value.strip():
+            self._life.value = ""
+        else:
             life = self.run.explain(self._event.value)
             self._life.value = life._repr_html_()
             ids = list(dict.fromkeys(neighbour.event_id for neighbour in life.data.neighbours))[:8]

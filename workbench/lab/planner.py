@@ -1,30 +1,32 @@
 """The panel in which a scenario is put together."""
 
-import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
 from workbench.api.running import load_scenario
-from workbench.errors import InputError
-from workbench.evidence.layout import write_atomically
+from workbench.engine.interrupts import Interrupts
 from workbench.explore.launch import plan_run
 from workbench.lab import finding, parts
-from workbench.lab.cell_code import module_text
+from workbench.lab.background import Background, Work
 from workbench.lab.fault_row import FaultRow, kinds_for
+from workbench.lab.saving import save_for_ci
 from workbench.scenario.catalogue import SCENARIOS
 from workbench.scenario.faults import Fault, parse_fault
 from workbench.scenario.profile import built_in_profiles
 from workbench.subjects.user_code import IN_MEMORY
-from workbench.views.document import Code, Paragraph
+from workbench.views.progress import Draw
 from workbench.views.scenario import Scenario, timeline_picture
 
 _OWN, _CELLS = ("scenario", ""), ("cells", "")
 
 
 class Planner:
-    def __init__(self, source: str, options: dict[str, Any], run_button: Any) -> None:
+    def __init__(
+        self, source: str, options: dict[str, Any], jobs: Background, run: Callable[[], Work]
+    ) -> None:
         self._is_being_set = True
         self._rows: list[FaultRow] = []
         self._source = parts.field(widgets.Dropdown, "Scenario", 400)
@@ -41,10 +43,10 @@ class Planner:
                 self._preview,
                 self._faults,
                 parts.row(
-                    run_button,
+                    jobs.button("Run", run, button_style="primary", icon="play"),
                     parts.button("Add a fault", self._add_fault, icon="plus"),
                     self._file,
-                    parts.button("Save for CI", self._save, icon="save"),
+                    jobs.button("Save for CI", self._save, icon="save"),
                 ),
                 self._message,
             ]
@@ -62,7 +64,13 @@ class Planner:
         profiles = [(name, name) for name in built_in_profiles() if name != scenario.profile.name]
         parts.offer(self._profile, [(scenario.profile.name, ""), *profiles], "")
         self._seed.value, self._duration.value = scenario.seed, scenario.to_table()["duration"]
-        self.find_subjects(_CELLS if IN_MEMORY in (scenario.pipeline, scenario.adapter) else None)
+        self.find_subjects(
+            _CELLS
+            if IN_MEMORY in (scenario.pipeline, scenario.adapter)
+            else _OWN
+            if scenario.pipeline or scenario.adapter
+            else None
+        )
         self._is_being_set = False
         self._set_faults([self._row(fault) for fault in scenario.faults])
 
@@ -79,7 +87,7 @@ class Planner:
             options += [(f"this notebook's {', '.join(cells)}", _CELLS)] if cells else []
             options += [(f"{name} ({option})", (option, name)) for option, name in self._subject_files]
         if options != list(self._subject.options) or choice:
-            parts.offer(self._subject, options, choice or (self._subject.value if not named else _OWN))
+            parts.offer(self._subject, options, choice or self._subject.value)
 
     def options(self) -> tuple[Scenario, dict[str, Any]]:
         """The scenario as the controls have it, and the objects that go with it."""
@@ -131,27 +139,14 @@ class Planner:
             fault = parse_fault({"kind": kind, "at": f"{4 * tenth_ms}ms", "for": f"{tenth_ms or 1}ms"})
             self._set_faults([*self._rows, self._row(fault)])
 
-    def _save(self) -> None:
-        with parts.errors_shown_in(self._message):
-            name = self._file.value.strip()
-            path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
-            scenario, objects = self.options()
-            plan_run(scenario, objects)
-            module = path.with_name(f"{path.stem}_stages.py")
-            if taken := next(filter(Path.exists, [path, module] if objects else [path]), None):
-                raise InputError(f"{taken} is already there; give another name, or remove it first")
-            if objects:
-                text = module_text(
-                    finding.shell().history_manager.input_hist_parsed, finding.notebook_factories()
-                )
-                module.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(module, text)
-                scenario = load_scenario(
-                    scenario, **{option: module for option, given in objects.items() if given}
-                )
-            scenario.save(path)
-            stages = f", with this notebook's stages in {module}" if objects else ""
-            self._message.value = parts.html(
-                Paragraph(f"Saved {path}{stages}. In CI:"),
-                Code(shlex.join(["workbench", "run", path.as_posix()])),
+    def _save(self) -> Work:
+        name = self._file.value.strip()
+        plan = plan_run(*self.options())
+
+        def work(interrupts: Interrupts, draw: Draw) -> None:
+            said = save_for_ci(
+                plan, Path(name if name.lower().endswith(".toml") else f"{name}.toml"), interrupts, draw
             )
+            self._message.value = parts.html(*said)
+
+        return work

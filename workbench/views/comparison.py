@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.explore.compare import Difference, Differences
 from workbench.judge.results import Verdict
-from workbench.views.document import Banner, Block, Bullets, Document, Heading, Paragraph, Status, Table
+from workbench.views.document import Banner, Block, Document, Heading, Paragraph, Status, Table
 from workbench.views.frames import Frame, frame
 from workbench.views.judged import Judged
 from workbench.views.junit import Case, Cases
@@ -70,19 +70,19 @@ class Comparison(Judged):
         ]
         evidence = "identical: the digests match" if found.same_evidence else "different"
         if found.comparable:
-            first = Banner(Status("comparable"), "the same load, faults and contract", [])
-            last = [
-                Banner(
-                    Status("regression" if found.regressions else "no regression"),
-                    "B against A",
-                    found.regressions,
-                )
+            outcome = Status("regression" if found.regressions else "no regression")
+            first: list[Block] = [
+                Paragraph("The runs are comparable: they had the same load, faults and contract."),
+                Banner(outcome, "B against A", found.regressions),
             ]
         else:
-            first, last = Banner(Status("not comparable"), "so no change is called a regression", []), []
+            first = [
+                Banner(
+                    Status("not comparable"), "so no change is called a regression", found.why_not_comparable
+                )
+            ]
         blocks: list[Block] = [
-            first,
-            *([Bullets(found.why_not_comparable)] if found.why_not_comparable else []),
+            *first,
             Table(("", "run", "verdict"), sides),
             Paragraph(f"The evidence is {evidence}."),
             *_table("Set-up", str, found.setup),
@@ -91,9 +91,8 @@ class Comparison(Judged):
                 for part, (title, show) in _TITLES.items()
                 for block in _table(title, show, getattr(found, part))
             ),
-            Paragraph(""),
         ]
-        return Document([*blocks, *last], found)
+        return Document(blocks, found)
 
     def junit_cases(self) -> list[Cases]:
         name, reasons = self.headline()

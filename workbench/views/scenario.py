@@ -1,11 +1,12 @@
 """A scenario, as users get it back: it renders itself, and can be saved."""
 
 import os
+import shutil
 from html import escape
 from pathlib import Path
 
 from workbench.errors import InputError
-from workbench.evidence.layout import write_atomically
+from workbench.evidence.layout import is_run, write_atomically
 from workbench.scenario import model
 from workbench.scenario.durations import format_duration
 from workbench.scenario.saving import short_text
@@ -26,10 +27,10 @@ class Scenario(model.Scenario):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write it as a short TOML file, which `workbench run` takes."""
-        path = Path(path)
+        path = room_for_scenario(path)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, short_text(self, path.parent))
+            checks = tuple(_out_of_a_run(Path(check), path) for check in self.checks)
+            write_atomically(path, short_text(self.model_copy(update={"checks": checks}), path.parent))
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
         return path
@@ -42,6 +43,26 @@ class Scenario(model.Scenario):
 
     def _repr_html_(self) -> str:
         return timeline_picture(self) + Document([Code(short_text(self, Path()).rstrip())])._repr_html_()
+
+
+def room_for_scenario(name: str | os.PathLike[str]) -> Path:
+    path = Path(name)
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"a scenario's file must end in .toml, and {path} does not")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    return path
+
+
+def _out_of_a_run(checks: Path, scenario: Path) -> str:
+    """A run's copies of the checks go when it is pruned, so a file that is kept elsewhere gets its own."""
+    if is_run(checks.parent) and checks.parent != scenario.parent.resolve():
+        checks = shutil.copytree(
+            checks, scenario.resolve().with_name(f"{scenario.stem}_checks"), dirs_exist_ok=True
+        )
+    return str(checks)
 
 
 def timeline_picture(scenario: model.Scenario) -> str:

@@ -1,6 +1,8 @@
 """The user's code, packed to travel to a worker that shares no disk with this process."""
 
 import ast
+import hashlib
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -14,9 +16,12 @@ import cloudpickle
 import msgspec
 
 from workbench.errors import InputError
+from workbench.evidence.layout import time_of
 from workbench.explore.launch import Plan
+from workbench.scenario.limits import MAX_FILE_BYTES
 from workbench.scenario.loading import is_path
 from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service
 from workbench.subjects.user_code import IN_MEMORY, Neighbours
 
 
@@ -26,6 +31,8 @@ class Code(msgspec.Struct, frozen=True):
     folders: dict[str, dict[str, bytes]]
     checks: dict[str, str]
     objects: bytes
+    # A service is never sent. This is here so that a change to it is not resumed over.
+    service_digest: str
 
     @contextmanager
     def unpacked(self, scenario: Scenario, scratch: Path) -> Iterator[tuple[Scenario, dict[str, Any]]]:
@@ -53,7 +60,7 @@ class Code(msgspec.Struct, frozen=True):
             "checks": (str(scratch / "checks"),) if self.checks else (),
         }
         neighbours = Neighbours()
-        neighbours.folders += [] if scenario.service else map(str, places.values())
+        neighbours.folders += map(str, places.values())
         with neighbours.importable():
             yield scenario.model_copy(update=paths), cloudpickle.loads(self.objects)
 
@@ -76,41 +83,69 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
 def pack_code(plan: Plan) -> Code:
     scenario = plan.scenario
     folders: dict[str, dict[str, bytes]] = {}
+    on_the_path = [folder for entry in sys.path if not _is_installed(folder := Path(entry).absolute())]
     for name in (scenario.pipeline, scenario.adapter, scenario.monitor.module):
         if name and name != IN_MEMORY:
-            folder = Path(name).parent if is_path(name, ".py") else Path.cwd()
-            first = [Path(name)] if is_path(name, ".py") else _files_of(name, folder)
-            _collect(first, folder, folders.setdefault(str(folder), {}))
-    if service := scenario.service:
-        # A service is never sent. Its files are read so that a change to them is not resumed over.
-        named = (Path(service.folder, word) for word in service.command if "/" not in word[:1])
-        _collect(
-            [path for path in named if path.exists()],
-            Path(service.folder),
-            folders.setdefault(service.folder, {}),
-        )
+            is_file = is_path(name, ".py")
+            roots = list(dict.fromkeys([Path(name).parent if is_file else Path.cwd(), *on_the_path]))
+            _collect([(roots[0], Path(name))] if is_file else _files_of(name, roots), roots, folders)
     checks = {check.name: check.text for check in plan.checks}
-    return Code(version("fault-workbench"), folders, checks, _pickled(plan.objects))
+    service = _digest_of(scenario.service) if scenario.service else ""
+    return Code(version("fault-workbench"), folders, checks, _pickled(plan.objects), service)
 
 
-def _files_of(module: str, folder: Path) -> list[Path]:
+def _digest_of(service: Service) -> str:
+    """A service can be in any language, so all that is in its folder counts, and each file that its command names."""
+    paths = [Path(service.folder, word) for word in service.command]
+    for folder, inner, names in os.walk(service.folder):
+        inner[:] = sorted(
+            name for name in inner if name[0] != "." and name != "__pycache__" and not time_of(Path(name))
+        )
+        paths += [Path(folder, name) for name in sorted(names) if name[0] != "."]
+    digest = hashlib.sha256()
+    for path in paths:
+        with suppress(OSError):
+            found = path.stat()
+            is_read = path.is_file() and found.st_size < MAX_FILE_BYTES
+            digest.update(
+                bytes(path)
+                + (
+                    path.read_bytes()
+                    if is_read
+                    else f"{found.st_size} {path.is_file() and found.st_mtime_ns}".encode()
+                )
+            )
+    return digest.hexdigest()
+
+
+def _files_of(module: str, roots: list[Path]) -> list[tuple[Path, Path]]:
+    """Each with the folder that it is imported from."""
     top = module.partition(".")[0]
-    return [] if top == "workbench" else [*folder.glob(f"{top}.py"), *sorted(folder.glob(f"{top}/**/*.py"))]
+    for root in () if top == "workbench" else roots:
+        if found := [*root.glob(f"{top}.py"), *sorted(root.glob(f"{top}/**/*.py"))]:
+            return [(root, path) for path in found]
+    return []
 
 
-def _collect(paths: list[Path], folder: Path, files: dict[str, bytes]) -> None:
-    """These files, and those in the folder that they import, however deep in a function."""
+def _collect(paths: list[tuple[Path, Path]], roots: list[Path], folders: dict[str, dict[str, bytes]]) -> None:
+    """These files, and the user's own that they import, however deep in a function."""
     while paths:
-        path = paths.pop()
-        if not path.is_file() or (name := path.relative_to(folder).as_posix()) in files:
+        root, path = paths.pop()
+        files = folders.setdefault(str(root), {})
+        if (name := path.relative_to(root).as_posix()) in files:
             continue
         files[name] = path.read_bytes()
         with suppress(SyntaxError, ValueError):
-            for node in ast.walk(ast.parse(files[name])) if path.suffix == ".py" else ():
+            for node in ast.walk(ast.parse(files[name])):
                 if isinstance(node, ast.Import):
-                    paths += [file for alias in node.names for file in _files_of(alias.name, folder)]
+                    paths += [file for alias in node.names for file in _files_of(alias.name, roots)]
                 elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                    paths += _files_of(node.module, folder)
+                    paths += _files_of(node.module, roots)
+
+
+def _is_installed(path: Path) -> bool:
+    homes = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+    return "site-packages" in path.parts or any(map(path.is_relative_to, homes))
 
 
 def _pickled(objects: dict[str, Any]) -> bytes:
@@ -136,11 +171,8 @@ def _pickled(objects: dict[str, Any]) -> bytes:
 def _is_the_users(module: ModuleType) -> bool:
     """Whether a worker may lack it."""
     file = Path(getattr(module, "__file__", None) or sysconfig.get_path("stdlib"))
-    is_installed = any(
-        file.is_relative_to(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")
-    )
     return (
-        not is_installed
+        not _is_installed(file)
         and module.__name__.partition(".")[0] != "workbench"
         and module.__name__ in sys.modules
     )

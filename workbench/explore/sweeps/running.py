@@ -53,6 +53,8 @@ def run_sweep(
         earlier = SweepFolder.newest(output_dir, plan.fingerprint) if conduct.resume else None
         store = earlier or SweepFolder(layout.create_folder(output_dir, f"sweep-{name}"))
         with _working_in(store.folder) as scratch:
+            # A stored failure must not drop out of the sweep because other seeds are asked for.
+            plan.seeds = trials.seeds = list(dict.fromkeys([*store.seeds_run(), *trials.seeds]))
             store.write_plan(plan)
             sweeper = _Sweeper(
                 store, plan, conduct, executor, scratch if isinstance(executor, LocalWorkers) else None
@@ -67,7 +69,7 @@ def run_sweep(
                 sweeper.run(trials.without(set(sweeper.done)), width, interrupts, show)
             finally:
                 stack.close()
-    if sweeper.refusal and not sweeper.done:
+    if sweeper.refusal and not sweeper.done and not earlier:
         shutil.rmtree(store.folder, ignore_errors=True)
         raise sweeper.refusal
     return store.folder, sweeper.notes

@@ -56,6 +56,9 @@ class SweepFolder:
         with (self.folder / _RESULTS).open("ab") as file:
             file.write(b"\n" + msgspec.json.encode(result))
 
+    def seeds_run(self) -> list[int]:
+        return sorted({result.seed for result in self._lines()})
+
     def results(self, plan: SweepPlan) -> list[Result]:
         """Those that the plan asks for, in its order."""
         found = {(result.seed, result.cell): result for result in self._lines()}

@@ -111,6 +111,8 @@ class Trials:
         chosen = {**options, **({"faults": []} if self.random_faults else {})}
         for name, value in point.items():
             section, dot, key = name.partition(".")
+            if dot and (section == "profile" or not isinstance(chosen.get(section), Mapping | None)):
+                raise InputError(f"the grid cannot set {name}; give {section} whole")
             chosen[section] = {**(chosen.get(section) or {}), key: value} if dot else value
         plan = plan_run(source, chosen)
         return Cell(

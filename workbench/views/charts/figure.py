@@ -102,11 +102,30 @@ def remark(title: str, words: str) -> Figure:
 
 def duration_scale(low_ms: float, high_ms: float) -> tuple[Spec, Spec]:
     """A logarithmic scale of milliseconds, and an axis with round labels."""
-    ticks = [1, 10, 100, 1_000, 10_000, 60_000, 600_000, 3_600_000, 36_000_000, 360_000_000]
+    seconds = (
+        0.001,
+        0.003,
+        0.01,
+        0.03,
+        0.1,
+        0.3,
+        1,
+        3,
+        10,
+        30,
+        60,
+        120,
+        300,
+        600,
+        1_800,
+        3_600,
+        10_800,
+        36_000,
+        86_400,
+    )
+    ticks = [round(second * 1_000) for second in seconds]
     first = max((tick for tick in ticks if tick <= low_ms), default=1)
-    last = max(high_ms * 1.2, min(tick for tick in [*ticks, high_ms] if tick > first or tick == high_ms))
-    axis = {
-        "values": [tick for tick in ticks if first <= tick <= last],
-        "labelExpr": DURATION.format("datum.value"),
-    }
-    return {"type": "log", "domain": [first * 0.8, max(last, first * 10)], "nice": False, "clamp": True}, axis
+    last = max(high_ms * 1.2, first * 3.5)
+    shown = [tick for tick in ticks if first <= tick <= last]
+    axis = {"values": shown[:: len(shown) // 7 + 1], "labelExpr": DURATION.format("datum.value")}
+    return {"type": "log", "domain": [first * 0.8, last], "nice": False, "clamp": True}, axis

@@ -140,7 +140,7 @@ def overlay(timeline: Timeline, other: StoredRun) -> Part:
     delays = [row | {"run": name} for name, run in runs.items() for row in traffic.latencies(run, buckets)]
     colours = dict(zip(runs, (BLUE, ORANGE), strict=True))
     # A is drawn wider, so that it still shows where B lies exactly on it.
-    width = alt.StrokeWidth("run:N", scale={"domain": list(runs), "range": [3.5, 1.5]}, legend=None)
+    width = alt.StrokeWidth("run:O", scale={"domain": list(runs), "range": [3.5, 1.5]}, legend=None)
     colour = _colour("run", colours)
     rate = (
         named("rates")
