@@ -1,13 +1,13 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: report test test-browser test-docker lint lab benchmark browser postgres
+.PHONY: report test test-browser test-docker lint lab benchmark browser
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
-test: .venv/.dev postgres
+test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 # JupyterLab and the exported reports, in Chromium.
@@ -39,11 +39,6 @@ browser: .venv/.dev
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get; then \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
 	else $(BIN)/playwright install chromium; fi
-
-# One test reads a service's effects from PostgreSQL. Root gets the system's server; anyone else conda-forge's.
-postgres: .venv/.dev
-	@if ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || [ "$$(id -u)" != 0 ]; then :; \
-	else apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql; fi
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

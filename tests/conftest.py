@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from hypothesis import settings
 
@@ -23,3 +25,15 @@ def stored(tmp_path_factory):
     wb.run("monitor-dedupe-outage", run_name="degraded", **options)
     wb.run("monitor-order-outage", run_name="failing", pipeline=EXAMPLES / "high_water_dedupe.py", **options)
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared(_workbench_servers):
+    return _workbench_servers
+
+
+@pytest.fixture
+def run_service(shared):
+    from support import service_run
+
+    return partial(service_run, shared)

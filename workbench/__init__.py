@@ -10,6 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from workbench.api.drilling import drill as drill
+    from workbench.api.drilling import plan_drill as plan_drill
     from workbench.api.reading import compare as compare
     from workbench.api.reading import open as open
     from workbench.api.reading import open_sweep as open_sweep
@@ -38,6 +40,7 @@ _HOMES = {
     name: module
     for module, names in {
         "lab": "investigate",
+        "api.drilling": "drill plan_drill",
         "api.reading": "compare open open_sweep prune runs",
         "api.running": "load_scenario run suite",
         "api.searching": "shrink sweep",

@@ -5,7 +5,7 @@ import pytest
 from support import service_run
 
 import workbench as wb
-from workbench.engine.subject import Shared
+from workbench.infra.shared import Shared
 
 IMAGE = os.environ.get("WORKBENCH_TEST_IMAGE", "rabbitmq:4.2-management")
 

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from support import service_run
 
-from workbench.engine.subject import Shared
+from workbench.infra.shared import Shared
 
 
 @pytest.fixture(scope="session")

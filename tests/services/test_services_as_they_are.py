@@ -2,23 +2,18 @@
 
 import json
 import os
-import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import psutil
-import psycopg
 import pytest
 from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
 
 import workbench as wb
-from workbench.infra.brokers.managed import free_ports
-from workbench.infra.installer import install
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import choose_broker
 
@@ -176,42 +171,6 @@ def test_own_variables_topology_template_and_id(run_service):
     run = run_service([], service, duration="1s")
     assert run.verdict == "pass", run.reasons
     assert column(run, "select count(*) from sightings where point = 'publish'") == [run.counts["generated"]]
-
-
-@pytest.fixture
-def postgres_url():
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
-    if not programs and os.geteuid() == 0:  # It will not run as root, and nobody else can read root's cache.
-        pytest.fail("no PostgreSQL server: run `make postgres`")
-    folder = programs[-1] if programs else install("postgresql", "17") / "bin"
-    as_user = {"user": "nobody"} if os.geteuid() == 0 else {}
-    with closing(Reaper()) as reaper:
-        data, [port] = reaper.folder(), free_ports(1)
-        if as_user:
-            shutil.chown(data, "nobody")
-        subprocess.run(
-            [folder / "initdb", "-U", "test", "-A", "trust", "-N", data],
-            cwd="/",
-            check=True,
-            capture_output=True,
-            **as_user,
-        )
-        options = ["-D", str(data), "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        server = reaper.start(
-            [str(folder / "postgres"), *options], cwd="/", stderr=subprocess.DEVNULL, **as_user
-        )
-        url = f"postgresql://test:hunter2hunter2@127.0.0.1:{port}/postgres"
-
-        def answers():
-            try:
-                return not psycopg.connect(url).close()
-            except psycopg.OperationalError:
-                return False
-
-        wait_for(answers)
-        yield url
-        server.send_signal(signal.SIGINT)
-        server.wait()
 
 
 @pytest.mark.parametrize("where", ["file", "sqlite", "postgres"])

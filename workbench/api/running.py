@@ -6,10 +6,10 @@ from typing import Any
 
 from workbench.api.reading import PathLike
 from workbench.engine.interrupts import Interrupts
-from workbench.engine.subject import Shared
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
 from workbench.explore.launch import Plan, launch, plan_run
 from workbench.explore.suites import plan_suite, why_moot
+from workbench.infra.shared import Shared
 from workbench.scenario import loading
 from workbench.scenario.loading import ScenarioSource
 from workbench.views.many import Suite

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import wraps
@@ -15,7 +15,7 @@ import click
 
 from workbench.errors import InputError
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
-from workbench.scenario.options import OPTIONS
+from workbench.scenario.options import OPTIONS, Option
 
 if TYPE_CHECKING:
     from workbench.views.document import Document
@@ -86,16 +86,25 @@ def gives_a_verdict(command: Callable[..., int]) -> Callable[..., int]:
     return with_results
 
 
-def scenario_options(command: Command) -> Command:
+def with_options(options: Iterable[Option]) -> Callable[[Command], Command]:
     """Values stay text here. The scenario checks them, the same way for flags, files and Python."""
-    for option in reversed(OPTIONS.values()):
-        shape: dict[str, Any] = (
-            {"metavar": option.value} if option.value else {"is_flag": True, "default": None}
-        )
-        command = click.option(option.flag, help=option.help, multiple=option.name == "check", **shape)(
-            command
-        )
-    return command
+    listed = list(options)
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(listed):
+            shape: dict[str, Any] = (
+                {"metavar": option.value} if option.value else {"is_flag": True, "default": None}
+            )
+            command = click.option(option.flag, help=option.help, multiple=option.name == "check", **shape)(
+                command
+            )
+        return command
+
+    return decorate
+
+
+def scenario_options(command: Command) -> Command:
+    return with_options(OPTIONS.values())(command)
 
 
 def write_file(path: Path, text: str) -> None:

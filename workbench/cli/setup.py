@@ -64,6 +64,7 @@ def doctor(as_json: bool) -> None:
     """Say what is installed and what is missing."""
     from workbench.infra.brokers.local import PACKAGE
     from workbench.infra.installer import cache_folder, installed
+    from workbench.infra.postgres import installed_server
     from workbench.views.document import Document, Table
 
     cache = cache_folder()
@@ -77,6 +78,8 @@ def doctor(as_json: bool) -> None:
         "cache": f"{cache}, with {free / 2**30:.0f} GiB free",
         "RabbitMQ": ", ".join(installed(PACKAGE))
         or "missing; the first run of a service installs it in the cache",
+        "PostgreSQL": str(installed_server() or ", ".join(installed("postgresql")))
+        or "missing; the first run of an outbox installs it in the cache",
         "Docker": _docker(),
     }
     show(Document([Table(("what", "found"), list(found.items()))], found), as_json)

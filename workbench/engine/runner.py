@@ -46,6 +46,7 @@ class Runner:
         terms = {
             "sample_limit": scenario.sample_limit,
             "profile": scenario.profile.name,
+            "drill": scenario.drill and scenario.drill.name,
             "nodes": len(scenario.nodes),
             "steady_ms": scenario.steady_ms,
             "contract.real_time": scenario.contract.real_time,
@@ -127,7 +128,7 @@ class Runner:
     async def _pump(self) -> None:
         rig = self._rig
         clock, skip_to, offer = rig.clock, rig.clock.skip_to, self._session.offer
-        for chunk in rig.workload:
+        for chunk in rig.workload if rig.scenario.has_load else ():
             rig.recorder.add_events(chunk)
             self._unoffered = len(chunk.sends)
             for at_ms, event, is_repeat in zip(chunk.send_at_ms, chunk.sends, chunk.is_repeat, strict=True):

@@ -1,12 +1,13 @@
 """What the runner asks of a system under test."""
 
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from workbench.engine.rig import Rig
 from workbench.engine.witness import Witness
+from workbench.infra.shared import Shared
 from workbench.scenario.event import Event
 
 
@@ -49,19 +50,6 @@ class Session(Protocol):
 
     def shutdown_steps(self) -> list[Step]:
         """The phases between the end of ingress and the end of evidence."""
-
-
-class Shared(ExitStack):
-    """What the runs of a suite use in common. Each thing is made when it is first needed."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._made: dict[object, Any] = {}
-
-    def get(self, key: object, make: Callable[[], AbstractContextManager[Any]]) -> Any:
-        if key not in self._made:
-            self._made[key] = self.enter_context(make())
-        return self._made[key]
 
 
 class Subject(Protocol):

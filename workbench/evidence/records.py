@@ -170,6 +170,66 @@ class ConnectionRecord(Record):
     broker_error: str | None
 
 
+class Dial(Record):
+    """One attempt of a service to connect."""
+
+    table = "dials"
+    identity = "dial"
+
+    dial: int
+    at_ms: float
+    outcome: Literal["turned_away", "unfinished", "login_refused", "opened"]
+    prefetch: int | None = None
+
+
+class QueueSample(Record):
+    """Each sample also has one row with no queue, which says whether the broker answered."""
+
+    table = "queue_samples"
+
+    sample: int
+    at_ms: float
+    queue: str | None
+    ready: int | None = None
+    unacknowledged: int | None = None
+    consumers: int | None = None
+    # The sum of its counters of publishes, deliveries and acks.
+    traffic: int | None = None
+    answered: bool | None = None
+
+
+class Inspected(Record):
+    """One thing that the topology drill compared."""
+
+    table = "inspected"
+
+    aspect: str
+    thing: str
+    problem: str | None
+
+
+class VersionedRow(Record):
+    table = "versioned_rows"
+
+    event_id: str
+    version: int
+    also_version: int | None
+    payload: str
+
+
+class Message(Record):
+    """A copy of a message, as the workbench read it from a queue."""
+
+    table = "messages"
+
+    at_ms: float
+    event_id: str
+    routing_key: str
+    headers: str
+    body: bytes
+    is_dead_letter: bool
+
+
 class ReplicaRecord(Record):
     """One process of a service. A restart is a new replica."""
 

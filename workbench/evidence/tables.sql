@@ -43,3 +43,12 @@ create table replicas (
     replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
     needed_sigkill boolean, killed_by_fault boolean, output_tail text
 );
+-- Of drills and outboxes.
+create table dials (dial integer, at_ms double, outcome text, prefetch integer);
+create table queue_samples (
+    sample integer, at_ms double, queue text, ready bigint, unacknowledged bigint, consumers bigint, traffic bigint,
+    answered boolean
+);
+create table inspected (aspect text, thing text, problem text);
+create table versioned_rows (event_id text, version integer, also_version integer, payload text);
+create table messages (at_ms double, event_id text, routing_key text, headers text, body blob, is_dead_letter boolean);

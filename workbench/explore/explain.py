@@ -26,6 +26,14 @@ _SIGHTINGS = {
     "destroyed": "was in the queue when a fault deleted it",
     "poisoned": "given a poison body",
 }
+_IN_AN_OUTBOX = {
+    "sent; confirmed": "its row was committed",
+    "sent; refused": "its row was rolled back",
+    _SIGHTINGS["publish"]: "published by a relay",
+    _SIGHTINGS["confirm"]: "confirmed to the relay",
+    _SIGHTINGS["egress"]: "its effect was found in the ledger",
+    _SIGHTINGS["poisoned"]: "given the wrong version",
+}
 _ENTRY_TO_ORDER = "select late, tied, watermark_ms, position from order_inputs where event_key = ?"
 _LIFE = """
     select at_ms, 0 as turn, attempt as position, 'send' as point, outcome::text as route, settled_ms,
@@ -88,8 +96,11 @@ def explain(run: StoredRun, event_id: str) -> Life:
         raise InputError(f"this run has no event {event_id!r}{hint}")
     lateness = {row["position"]: row for row in run.rows(_ENTRY_TO_ORDER, key)}
     steps = [(event["created_ms"], "created", "created")] if event else []
+    is_outbox = "outbox.relays" in run.summary.settings
     for row in rows:
         detail = _send(row) if row["point"] == "send" else _sighting(row, lateness, event)
+        for general, own in _IN_AN_OUTBOX.items() if is_outbox else ():
+            detail = detail.replace(general, own)
         steps.append((row["at_ms"], row["point"], detail))
     fates = run.rows("select fate from fates_between($1, $1, 'raw.behind')", key)
     node_id = event and event["node_id"]

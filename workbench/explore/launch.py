@@ -17,6 +17,7 @@ from workbench.explore.stored_run import StoredRun
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
 from workbench.judge.results import Summary
+from workbench.scenario.drills import DrainGate, Migration, Reconnect, TopologyDrill
 from workbench.scenario.loading import ScenarioSource, load_scenario, scenario_text
 from workbench.scenario.model import Scenario
 from workbench.scenario.service import plain_node
@@ -65,10 +66,36 @@ def _with_fresh_ids(scenario: Scenario) -> Scenario:
 
 
 def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:
-    if scenario.service:
+    """The imports wait, because most runs need neither a broker's client nor a database's."""
+    service, drill = scenario.service, scenario.drill
+    if isinstance(drill, DrainGate):
+        from workbench.subjects.inspection.gate import GateSubject
+
+        return GateSubject(scenario, drill)
+    if isinstance(drill, TopologyDrill):
+        from workbench.subjects.inspection.topology import TopologySubject
+
+        return TopologySubject(scenario, drill)
+    if service and isinstance(drill, Migration):
+        from workbench.subjects.service.migration import MigrationSubject
+
+        return MigrationSubject(scenario, service, drill)
+    if service and isinstance(drill, Reconnect):
+        from workbench.subjects.service.reconnect import ReconnectSubject
+
+        return ReconnectSubject(scenario, service, drill)
+    if service and scenario.outbox:
+        from workbench.subjects.outbox import OutboxSubject
+
+        return OutboxSubject(scenario, service, scenario.outbox)
+    if service:
         from workbench.subjects.service import ServiceSubject
 
-        return ServiceSubject(scenario, scenario.service)
+        return ServiceSubject(scenario, service)
+    if drill:
+        raise InputError(
+            f"the {drill.name} drill needs a [service]; `workbench drill {drill.name}` supplies one"
+        )
     if scenario.broker:
         raise InputError("--broker needs a scenario with a [service]; `workbench init` writes one")
     return PipelineSubject(scenario, **objects)

@@ -9,13 +9,13 @@ from time import monotonic
 from typing import Any
 
 from workbench.engine.interrupts import Interrupts
-from workbench.engine.subject import Shared
 from workbench.errors import InputError, unknown
 from workbench.evidence import layout
 from workbench.explore.causes import cause_of, violated
 from workbench.explore.launch import Plan, launch, plan_run
 from workbench.explore.simpler import PASSES, pinned
 from workbench.explore.stored_run import StoredRun
+from workbench.infra.shared import Shared
 from workbench.judge.results import Summary
 from workbench.scenario.model import Scenario
 from workbench.scenario.validation import Count, Length, Table, validate

@@ -81,10 +81,10 @@ class StoredRun:
     def findings(self, check: str) -> DuckDBPyRelation:
         """Every finding of one check, where the summary keeps only the first few."""
         from workbench.evidence.store import open_evidence
-        from workbench.judge.check import built_in_checks
+        from workbench.judge.check import checks_for
         from workbench.judge.judging import prepare
 
-        checks = {known.name: known for known in (*built_in_checks(), *self._kept_checks())}
+        checks = {known.name: known for known in (*checks_for(self.summary.settings), *self._kept_checks())}
         if check not in checks:
             raise unknown("check", check, checks)
         connection = open_evidence(self.folder)

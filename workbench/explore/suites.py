@@ -30,7 +30,11 @@ _STANDARD_FAULTS: dict[str, dict[str, Any]] = {
     "service_kill": {"after": "ack"},
     "rolling_deploy": {},
     "poison": {},
+    "relay_kill": {"after": "publish"},
+    "database_restart": {},
 }
+# Each needs what a suite cannot know: child processes, rejected messages, or another service's lock id.
+_NEVER_UNASKED = ("child_kill", "dead_letters_full", "neighbour_relay")
 
 
 def _plan_service_suite(path: Path, options: dict[str, Any], all_faults: bool) -> list[Plan]:
@@ -43,12 +47,15 @@ def _plan_service_suite(path: Path, options: dict[str, Any], all_faults: bool) -
     service = baseline.scenario.service
     assert service
     kinds = [kind for kind, shape in FAULT_KINDS.items() if all_faults and issubclass(shape, ServiceFault)]
-    # Only a running service shows whether it has child processes, so that fault is never added unasked.
     faults = {
-        kind: _STANDARD_FAULTS.get(kind, {}) for kind in [*_STANDARD_FAULTS, *kinds] if kind != "child_kill"
+        kind: _STANDARD_FAULTS.get(kind, {})
+        for kind in [*_STANDARD_FAULTS, *kinds]
+        if kind not in _NEVER_UNASKED
     }
     if not service.producer and (service.output.file or service.output.sql):
         faults["reset"] = {"after": "deliver"}
+    if baseline.scenario.outbox:
+        faults["service_kill"] = {"after": "commit"}
     supported = {kind: keys for kind, keys in faults.items() if not baseline.subject.why_unsupported(kind)}
     return [baseline, *(plan(kind, {"kind": kind, **keys}) for kind, keys in supported.items())]
 
@@ -68,7 +75,7 @@ def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faul
     """`source` is a built-in suite, a file that lists scenarios, or a file with a service."""
     name = os.fspath(source)
     table = read_toml(Path(name)) if is_path(name, ".toml") else None
-    if table and "service" in map(fold, table):
+    if table and {"service", "outbox"} & set(map(fold, table)):
         return _plan_service_suite(Path(name), options, all_faults)
     if all_faults:
         raise InputError("--all needs a file with a [service]")

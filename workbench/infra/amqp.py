@@ -48,8 +48,9 @@ class Splitter:
         return frames
 
 
-def is_confirm(frame_from_broker: bytes) -> bool:
-    return frame_from_broker[0] == _METHOD and frame_from_broker[7:11] == _BASIC_ACK
+def is_ack(frame: bytes) -> bool:
+    """From the broker, that is a confirm."""
+    return frame[0] == _METHOD and frame[7:11] == _BASIC_ACK
 
 
 @dataclass
@@ -124,6 +125,7 @@ class _Channel:
     # The last Consume or Get, and the Consume behind each consumer's tag.
     request: Any = None
     consumers: dict[str | None, Any] = field(default_factory=dict)
+    active: set[str | None] = field(default_factory=set)
     delivery: _Content | None = None
     publish: _Content | None = None
 
@@ -150,6 +152,13 @@ class Conversation:
         self._flow = flow
         self._channels: dict[int, _Channel] = defaultdict(_Channel)
         self.habits = Habits()
+        self.open_channels: set[int] = set()
+        self.prefetch: int | None = None
+        self.has_sent_login = self.is_open = False
+
+    @property
+    def consumers(self) -> int:
+        return sum(len(channel.active) for channel in self._channels.values())
 
     @property
     def unacknowledged(self) -> int:
@@ -176,6 +185,15 @@ class Conversation:
             case commands.Basic.Consume() | commands.Basic.Get():
                 channel.request = channel.consumers[getattr(said, "consumer_tag", None)] = said
                 self.habits.consumed |= said.queue == self._flow.input_queue
+                self.prefetch = self.prefetch or 0
+            case commands.Basic.Qos():
+                self.prefetch = said.prefetch_count
+            case commands.Basic.Cancel():
+                channel.active.discard(said.consumer_tag)
+            case commands.Channel.Open():
+                self.open_channels.add(number)
+            case commands.Connection.StartOk():
+                self.has_sent_login = True
             case commands.Tx.Select():
                 channel.is_transactional = self.habits.transactional = True
             case commands.Confirm.Select():
@@ -184,6 +202,7 @@ class Conversation:
                 self.habits.heartbeat_s = said.heartbeat
             case commands.Channel.Close() | commands.Channel.CloseOk():
                 del self._channels[number]
+                self.open_channels.discard(number)
 
     def from_broker(self, frame: bytes) -> None:
         number, said = _decode(frame)
@@ -202,7 +221,11 @@ class Conversation:
                 settle(channel.unconfirmed, said.delivery_tag, said.multiple)
             case commands.Basic.ConsumeOk():
                 channel.consumers.setdefault(said.consumer_tag, channel.request)
+                channel.active.add(said.consumer_tag)
+            case commands.Connection.OpenOk():
+                self.is_open = True
             case commands.Basic.Cancel():
+                channel.active.discard(said.consumer_tag)
                 self.habits.cancelled_by_broker = True
             case commands.Basic.Return():
                 self.habits.returned += 1

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,9 +28,17 @@ def installed(package: str) -> list[str]:
     return sorted(marker.parent.name.removeprefix(f"{package}-") for marker in markers)
 
 
-def install(package: str, version: str) -> Path:
-    """The folder that holds this package and all that it needs."""
-    prefix = cache_folder() / f"{package}-{version}"
+def install(package: str, version: str, for_others: bool = False) -> Path:
+    """The folder that holds this package and all that it needs.
+
+    With `for_others`, another user will run it. If they cannot reach this user's cache, it goes in the system's.
+    """
+    cache = cache_folder()
+    if for_others and not all(
+        path.stat().st_mode & stat.S_IXOTH for path in (cache, *cache.parents) if path.exists()
+    ):
+        cache = Path(platformdirs.site_cache_dir("fault-workbench"))
+    prefix = cache / f"{package}-{version}"
     if (prefix / _DONE).exists():
         return prefix
     try:

@@ -6,9 +6,9 @@ import struct
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
-from workbench.infra.amqp import Conversation, NotAmqpError, Splitter
+from workbench.infra.amqp import NotAmqpError, Splitter, is_ack
 from workbench.infra.brokers.base import LOOPBACK
 
 Direction = Literal["to_broker", "to_service"]
@@ -20,12 +20,25 @@ _READ_BYTES = 65_536
 _READS_AHEAD = 1_024
 
 
+class Follower(Protocol):
+    def from_client(self, frame: bytes) -> None: ...
+
+    def from_broker(self, frame: bytes) -> None: ...
+
+
+class Cutter(Protocol):
+    def feed(self, data: bytes) -> list[bytes]: ...
+
+
+C = TypeVar("C", bound=Follower)
+
+
 class Condition:
     """Something that is wrong with the network for a while."""
 
     refuses_connections = False
 
-    def covers(self, link: "Link", direction: Direction) -> bool:
+    def covers(self, link: "Link[Any]", direction: Direction) -> bool:
         return False
 
     async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
@@ -33,11 +46,11 @@ class Condition:
         return frames
 
 
-class Link:
+class Link(Generic[C]):
     """One connection of the service, and its twin to the broker."""
 
     def __init__(
-        self, proxy: "Proxy", number: int, conversation: Conversation, service: asyncio.StreamWriter
+        self, proxy: "Proxy[C]", number: int, conversation: C, service: asyncio.StreamWriter
     ) -> None:
         self._proxy = proxy
         self.number = number
@@ -84,7 +97,7 @@ class Link:
         queue: asyncio.Queue[tuple[float, list[bytes]] | None] = asyncio.Queue(_READS_AHEAD)
 
         async def read() -> None:
-            splitter, loop = Splitter(), asyncio.get_running_loop()
+            splitter, loop = self._proxy.cutter(), asyncio.get_running_loop()
             with suppress(OSError, NotAmqpError):
                 while data := await reader.read(_READ_BYTES):
                     await queue.put((loop.time(), splitter.feed(data)))
@@ -107,12 +120,18 @@ class Link:
                     frames = await condition.pass_on(frames, read_at)
             if item is None:
                 break
-            await self._write(frames, writer, follow)
+            await self._write(
+                frames, writer, follow, self._proxy.before_ack if direction == "to_broker" else None
+            )
         if not self.is_silenced:
             writer.close()
 
     async def _write(
-        self, frames: list[bytes], writer: asyncio.StreamWriter, follow: Callable[[bytes], None]
+        self,
+        frames: list[bytes],
+        writer: asyncio.StreamWriter,
+        follow: Callable[[bytes], None],
+        before_ack: Callable[[], None] | None,
     ) -> None:
         """A frame can set off a fault. The frames after it wait, so that the fault strikes exactly there."""
         flowing, waiting = self._proxy.flowing, deque(frames)
@@ -122,6 +141,10 @@ class Link:
                 return
             passed = []
             while waiting and flowing.is_set():
+                if before_ack and is_ack(waiting[0]):
+                    before_ack()
+                    if not flowing.is_set():
+                        break
                 passed.append(waiting.popleft())
                 follow(passed[-1])
             writer.write(b"".join(passed))
@@ -129,30 +152,37 @@ class Link:
             await writer.drain()
 
 
-class Proxy:
+class Proxy(Generic[C]):
+    """The server is called the broker here, though it may be a database."""
+
     def __init__(
         self,
         dial: Dial,
-        converse: Callable[[], Conversation],
-        changed: Callable[[Link], None],
+        converse: Callable[[], C],
+        changed: Callable[[Link[C]], None],
         spawn: Spawn,
+        cutter: Callable[[], Cutter] = Splitter,
     ) -> None:
         """`changed` is called when a link opens, and again when it has closed."""
         self._dial = dial
         self._converse = converse
         self._changed = changed
         self._spawn = spawn
+        self.cutter = cutter
+        self.turned_away: Callable[[], None] = lambda: None
+        # Called before an ack goes on to the broker, so that a fault can strike in its place.
+        self.before_ack: Callable[[], None] | None = None
         self._server: asyncio.Server | None = None
         self.opened = 0
         self.port = 0
-        self.links: list[Link] = []
+        self.links: list[Link[C]] = []
         self.conditions: list[Condition] = []
         self.refused = 0
         self.flowing = asyncio.Event()
         self.flowing.set()
 
     @property
-    def live_links(self) -> list[Link]:
+    def live_links(self) -> list[Link[C]]:
         return [link for link in self.links if not link.is_silenced and not link.broker_has_left]
 
     async def start(self) -> None:
@@ -169,6 +199,7 @@ class Proxy:
         link = Link(self, self.opened + 1, self._converse(), writer)
         if any(condition.refuses_connections for condition in self.conditions):
             self.refused += 1
+            self.turned_away()
             link.reset()
             return
         self.opened += 1
@@ -176,7 +207,7 @@ class Proxy:
         self._changed(link)
         self._spawn(self._serve(link, reader))
 
-    async def _serve(self, link: Link, reader: asyncio.StreamReader) -> None:
+    async def _serve(self, link: Link[C], reader: asyncio.StreamReader) -> None:
         try:
             await link.serve(reader, self._dial)
         finally:

@@ -1,7 +1,7 @@
 """A check is one SELECT, with a row for each thing that it examines. docs/checks.md has the format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from workbench.judge.results import CheckResult, CheckStatus, Finding
 from workbench.scenario.files import read_text
 
 _HEADER = re.compile(
-    r"^--\s*(subject|claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M
+    r"^--\s*(subject|needs|claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M
 )
 _COLUMNS = {"event_id": "text", "at_ms": "double", "problem": "text", "excuse": "text", "doubt": "text"}
 
@@ -153,3 +153,17 @@ def read_checks(paths: Iterable[Path]) -> list[Check]:
 
 def built_in_checks() -> list[Check]:
     return read_checks([Path(__file__).with_name("checks")])
+
+
+def checks_for(settings: Mapping[str, str]) -> list[Check]:
+    """The built-in checks that belong to a run with these settings."""
+
+    def belongs(header: Mapping[str, str]) -> bool:
+        name, _, value = (part.strip() for part in header.get("needs", "").partition("="))
+        is_there = not name or (name in settings and value in ("", settings[name]))
+        return (
+            is_there
+            and settings.get("subject", "pipeline") in header.get("subject", "pipeline service").split()
+        )
+
+    return [check for check in built_in_checks() if belongs(check.header)]

@@ -11,6 +11,12 @@ where exists (from faults where kind = 'dark' and witnessed) and not exists (
 union all
 select 'the bodies of the service''s outputs' where setting('subject') = 'service'
 union all
+select 'the cap of the back-off: no outage lasted long enough to pass it'
+where setting('backoff.cap_ms')::double > (select max(observed_end_ms - observed_start_ms) from faults)
+union all
+select 'a limit of attempts: none was stated, so no outage was made to outlast one'
+where setting('drill') = 'reconnect' and setting('backoff.attempts') is null
+union all
 select 'your real system, wherever the reference model stood in for it' from run where is_model
 union all
 select 'real time, sockets and threads: the run used the virtual clock' from run where time_scale is null

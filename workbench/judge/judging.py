@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from time import monotonic
 
@@ -10,13 +10,19 @@ import duckdb
 
 from workbench.errors import InputError
 from workbench.evidence.database import Connection, connect, dicts, script
-from workbench.judge.check import Check, built_in_checks
+from workbench.judge.check import Check, built_in_checks, checks_for
 from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
 from workbench.judge.verdict import decide
 
 _USER_CHECK_LIMIT_S = 120
 _EVENTS_A_PIECE = 600_000
 _SMALL_RUN_EVENTS = 50_000
+# What only some runs need, each with its condition.
+_SCRIPTS = {
+    "corrections.sql": "setting('order.late_policy') = 'emit_correction'",
+    "gate.sql": "setting('gate.watch_ms') is not null",
+    "reconnect.sql": "setting('drill') = 'reconnect'",
+}
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
     " stretch, wall_seconds"
@@ -29,8 +35,9 @@ def prepare(connection: Connection) -> None:
     connection.execute("set enable_external_access = false; set preserve_insertion_order = false")
     _work_out_fates(connection)
     connection.execute(script(__package__, "shared.sql"))
-    if connection.execute("select setting('order.late_policy')").fetchall() == [("emit_correction",)]:
-        connection.execute(script(__package__, "corrections.sql"))
+    [wanted] = connection.execute(f"select {', '.join(_SCRIPTS.values())}").fetchall()
+    for name in compress(_SCRIPTS, wanted):
+        connection.execute(script(__package__, name))
 
 
 def _work_out_fates(connection: Connection) -> None:
@@ -80,8 +87,9 @@ def judge(
     settings = dict(connection.execute("select name, value from settings order by name").fetchall())
     sample_limit = int(settings.get("sample_limit", 20))
     subject = settings.get("subject", "pipeline")
-    own_checks = (check for check in built_in_checks() if check.header.get("subject", subject) == subject)
-    checks = [check.run(connection, sample_limit, events > _SMALL_RUN_EVENTS) for check in own_checks]
+    checks = [
+        check.run(connection, sample_limit, events > _SMALL_RUN_EVENTS) for check in checks_for(settings)
+    ]
     connection.execute("reset memory_limit")
     checks += [_run_within_limit(check, connection, sample_limit, is_called_off) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")
@@ -111,6 +119,8 @@ def judge(
     )
     if subject == "service" and run["status"] == "completed":
         summary.diagnoses = _texts(connection, script(__package__, "diagnoses.sql"))
+        if settings.keys() & {"drill", "outbox.relays"}:
+            summary.diagnoses[:0] = _texts(connection, script(__package__, "drill_notes.sql"))
         tails = _texts(
             connection, "select output_tail from replicas where output_tail <> '' order by replica"
         )

@@ -9,10 +9,10 @@ import ipywidgets as widgets
 from workbench.api.running import load_scenario, run_plan
 from workbench.api.searching import shrink
 from workbench.engine.interrupts import Interrupts
-from workbench.engine.subject import Shared
 from workbench.errors import InputError
 from workbench.evidence import layout
 from workbench.explore.launch import plan_run
+from workbench.infra.shared import Shared
 from workbench.lab import finding, parts
 from workbench.lab.background import Background, Work
 from workbench.lab.browser import Browser

@@ -37,7 +37,8 @@ def module_text(cells: Iterable[str], wanted: Iterable[str]) -> str:
         }
         for name in _changed_by(statement):
             history.setdefault(name, []).append(index)
-    names, needed = list(wanted), set()
+    names = list(wanted)
+    needed: set[int] = set()
     if missing := [name for name in names if name not in history]:
         raise InputError(
             f"no cell defines `{missing[0]}` at its top level; put it in a file, and choose that"

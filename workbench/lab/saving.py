@@ -6,10 +6,10 @@ from pathlib import Path
 
 from workbench.api.running import load_scenario, run_plan
 from workbench.engine.interrupts import Interrupts
-from workbench.engine.subject import Shared
 from workbench.errors import InputError
 from workbench.evidence.layout import write_atomically
 from workbench.explore.launch import Plan, plan_run
+from workbench.infra.shared import Shared
 from workbench.lab import finding
 from workbench.lab.cell_code import module_text
 from workbench.views.document import Block, Code, Paragraph

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from workbench.errors import InputError
+from workbench.scenario.outbox import DEFAULT_LOCK_ID, LockId
 from workbench.scenario.profile import DelayTerm
 from workbench.scenario.service import MAX_MESSAGE_BYTES
 from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold, one_of
@@ -125,7 +126,7 @@ class Jitter(NodeFault, _WholeRun):
 class ServiceFault(Fault):
     """Done to a service. With `after`, it waits from `at` until the nth message takes that step."""
 
-    after: Annotated[str, one_of("step", ("deliver", "ack", "publish"))] | None = None
+    after: Annotated[str, one_of("step", ("deliver", "commit", "effect", "ack", "publish"))] | None = None
     nth: Count = 1
 
     def spans(self, duration_ms: int, steady_ms: int) -> list[tuple[int, int]]:
@@ -177,12 +178,35 @@ class Poison(Momentary):
     body: str = "this is not JSON"
 
 
+class PoisonStream(Lasting):
+    every: Count = 5
+    body: str = "this is not JSON"
+
+
+class DeadLettersFull(Lasting):
+    limit: Count = 10
+    overflow: Annotated[str, one_of("overflow", ("reject-publish", "drop-head"))] = "reject-publish"
+
+
+class Rotation(Momentary):
+    side: Annotated[str, one_of("side", ("both", "broker", "service"))] = "both"
+
+
+class DatabaseLatency(Lasting):
+    delay_ms: Length = 50
+
+
+class NeighbourRelay(Lasting):
+    for_ms: Length = 8_000
+    lock_id: LockId = DEFAULT_LOCK_ID + 1
+
+
 FAULT_KINDS: dict[str, type[Fault]] = {
     **{
         kind.model_fields["kind"].default: kind
         for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
     },
-    **dict.fromkeys(("close_connections", "rotate_credentials", "redeliver"), Momentary),
+    **dict.fromkeys(("close_connections", "redeliver"), Momentary),
     **dict.fromkeys(("service_kill", "child_kill", "rolling_deploy"), Momentary),
     **dict.fromkeys(("refuse", "half_open", "lose_confirms"), OnTheNetwork),
     **dict.fromkeys(("memory_alarm", "queue_delete", "unbind", "service_freeze"), Lasting),
@@ -194,6 +218,14 @@ FAULT_KINDS: dict[str, type[Fault]] = {
     "latency": Latency,
     "bandwidth": Bandwidth,
     "poison": Poison,
+    "poison_stream": PoisonStream,
+    "dead_letters_full": DeadLettersFull,
+    "rotate_credentials": Rotation,
+    **dict.fromkeys(("migrate", "relay_kill", "database_reset", "version_mismatch"), Momentary),
+    **dict.fromkeys(("database_restart", "database_kill"), ServiceFault),
+    "database_latency": DatabaseLatency,
+    "neighbour_relay": NeighbourRelay,
+    "version_change": Lasting,
 }
 
 

@@ -12,12 +12,14 @@ from workbench.errors import InputError
 from workbench.scenario.catalogue import built_in
 from workbench.scenario.files import read_toml
 from workbench.scenario.model import Scenario
+from workbench.scenario.outbox import OUTBOX_DEFAULTS
 from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
 from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
+_DRILL_PATHS = ("declared", "history")
 
 
 def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
@@ -32,6 +34,8 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
         if value is not None
     }
     table, flags = apply_options(table, given, label)
+    if table.get("outbox") is not None:
+        table = merge(OUTBOX_DEFAULTS, table)
     if table.get("service") is not None:
         table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
     scenario = validate(Scenario, table, label, flags)
@@ -71,6 +75,10 @@ def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, An
         "service": scenario.service
         and scenario.service.model_copy(update={"folder": move(scenario.service.folder)}),
         "checks": tuple(map(move, scenario.checks)),
+        "drill": scenario.drill
+        and scenario.drill.model_copy(
+            update={key: tuple(map(move, paths)) for key, paths in scenario.drill if key in _DRILL_PATHS}
+        ),
     }
 
 
@@ -78,16 +86,16 @@ def _table_of(source: ScenarioSource) -> tuple[dict[str, Any], str]:
     if isinstance(source, Scenario):
         return source.to_table(), source.name
     if isinstance(source, Mapping):
-        return _own_table(source, Path(), "custom", "scenario"), "scenario"
+        return own_table(source, Path(), "custom", "scenario"), "scenario"
     name = "default" if source is None else os.fspath(source)
     if isinstance(source, os.PathLike) or is_path(name, ".toml"):
         path = Path(name)
-        return _own_table(read_toml(path), path.parent, path.stem, name), name
+        return own_table(read_toml(path), path.parent, path.stem, name), name
     table = built_in(name).table
     return table, table["name"]
 
 
-def _own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> dict[str, Any]:
+def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> dict[str, Any]:
     """A user's table, with what it extends filled in and its paths taken from its folder."""
     try:
         table = respell(given, [*Scenario.file_keys(), "extends"])
@@ -104,7 +112,14 @@ def _own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) ->
         table["monitor"] = {
             key: beside(v, ".py") if fold(key) == "module" else v for key, v in monitor.items()
         }
-    if isinstance(service := table.get("service"), Mapping):
+    if isinstance(drill := table.get("drill"), Mapping):
+        table["drill"] = {
+            key: [beside(path, "") for path in ([v] if isinstance(v, str) else v)]
+            if fold(key) in _DRILL_PATHS and isinstance(v, str | list)
+            else v
+            for key, v in drill.items()
+        }
+    if isinstance(service := table.get("service", {} if "outbox" in table else None), Mapping):
         own = next((value for key, value in service.items() if fold(key) == "folder"), ".")
         table["service"] = merge(service, {"folder": beside(own, "")})
     if isinstance(checks := table.get("checks"), str | list):

@@ -6,9 +6,11 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from workbench.errors import InputError, unknown
+from workbench.scenario.drills import AnyDrill
 from workbench.scenario.durations import format_duration
 from workbench.scenario.faults import Dark, Fault, Faults, NodeFault, Window
 from workbench.scenario.limits import MAX_EVENTS, MAX_FAULT_WINDOWS, MAX_GAUGE_SAMPLES, MAX_NODES, MAX_RATE
+from workbench.scenario.outbox import Outbox
 from workbench.scenario.profile import Profile, named_profile
 from workbench.scenario.service import Service
 from workbench.scenario.settings import (
@@ -47,6 +49,8 @@ class Scenario(Table):
     adapter: str | None = None
     broker: str | None = None
     service: Service | None = None
+    outbox: Outbox | None = None
+    drill: AnyDrill | None = None
     checks: tuple[str, ...] = ()
     faults: Faults = ()
     contract: Contract = Field(default_factory=Contract)
@@ -58,6 +62,10 @@ class Scenario(Table):
     profile: Annotated[Profile, BeforeValidator(_profile_by_name)] = Field(
         default_factory=lambda: named_profile("balanced-default")
     )
+
+    @property
+    def has_load(self) -> bool:
+        return not (self.drill and self.drill.is_read_only)
 
     @property
     def steady_ms(self) -> int:

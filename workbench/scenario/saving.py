@@ -17,11 +17,13 @@ _ALWAYS = ("name", "seed", "duration")
 def short_text(scenario: Scenario, folder: Path) -> str:
     """Without the keys that have their default. Paths are relative to the folder."""
     whole = relative_table(scenario, folder)
-    defaults = load_scenario({"service": {}} if scenario.service else {}).to_table()
+    parts = [part for part in ("service", "outbox") if part in whole]
+    defaults = load_scenario({part: {} for part in parts}).to_table()
+    if scenario.service:
+        defaults["service"]["folder"] = "."
     table = {key: whole[key] for key in _ALWAYS} | _changes(whole, defaults)
     table.pop("faults", None)
-    if service := scenario.service:
-        table["service"] = _changes(whole["service"], type(service)().to_table())
+    table |= {part: table.get(part, {}) for part in parts}
     if "profile" in table:
         name = scenario.profile.name
         is_built_in = name in built_in_profiles() and named_profile(name).to_table() == whole["profile"]

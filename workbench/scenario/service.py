@@ -10,6 +10,8 @@ from workbench.errors import InputError
 from workbench.scenario.validation import PASSWORD_IN_URL, Count, Length, Table, choose, one_of
 
 DEFAULT_RABBITMQ = "4.2"
+# As the first word of a command, it makes the second the name of a reference program.
+REFERENCE = "{reference}"
 # The limit of RabbitMQ 4. The workbench sets it on older versions too.
 MAX_MESSAGE_BYTES = 16 << 20
 
@@ -66,6 +68,11 @@ def _no_password(command: tuple[str, ...]) -> tuple[str, ...]:
     return command
 
 
+Command = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
+    AfterValidator(_no_password),
+]
 VariableName = Annotated[str | None, Field(pattern=r"^[A-Za-z_][\w.-]*$")]
 
 
@@ -80,6 +87,7 @@ class Variables(Table):
     vhost: VariableName = None
     input_queue: VariableName = None
     output_queue: VariableName = None
+    database_url: VariableName = None
 
 
 Name = Annotated[str | None, Field(min_length=1, max_length=127, pattern=r"^[\w.:@#,/ -]+$")]
@@ -103,6 +111,9 @@ class Input(Table):
     exchange_type: ExchangeType = "topic"
     routing_key: str | None = None
     dead_letter_queue: Name = None
+    dead_letter_strategy: Annotated[str, one_of("strategy", ("at-most-once", "at-least-once"))] = (
+        "at-most-once"
+    )
     template: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     id: IdPlace = "message_id"
@@ -135,11 +146,7 @@ class Output(Table):
 class Service(Table):
     """With no command, the workbench consumes the input itself, which tests a producer or the broker alone."""
 
-    command: Annotated[
-        tuple[str, ...],
-        BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
-        AfterValidator(_no_password),
-    ] = ()
+    command: Command = ()
     producer: Annotated[str | None, Field(pattern=r"^[\w.]+:\w+$")] = None
     python: str | None = None
     folder: str = "."

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import pytest
 
 if TYPE_CHECKING:
-    from workbench.engine.subject import Shared
+    from workbench.infra.shared import Shared
     from workbench.scenario.loading import ScenarioSource
+    from workbench.testing.channel import ChannelDouble
+    from workbench.testing.clock import UnitClock
     from workbench.views.run import Run
 
 
@@ -25,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture(scope="session")
 def _workbench_servers() -> Iterator[Shared]:
-    from workbench.engine.subject import Shared
+    from workbench.infra.shared import Shared
 
     with Shared() as shared:
         yield shared
@@ -59,3 +61,38 @@ def run_scenario(request: pytest.FixtureRequest, _workbench_servers: Shared) -> 
         return done
 
     return run
+
+
+@pytest.fixture
+def virtual_clock() -> UnitClock:
+    """`virtual_clock.run(coroutine)` runs asyncio code with no real waiting."""
+    from workbench.testing.clock import UnitClock
+
+    return UnitClock()
+
+
+@pytest.fixture
+def channel_double() -> ChannelDouble:
+    """A stand-in for an aio-pika channel, which records each call."""
+    from workbench.testing.channel import ChannelDouble
+
+    return ChannelDouble()
+
+
+@pytest.fixture
+def rabbitmq_url(_workbench_servers: Shared) -> Iterator[str]:
+    """A virtual host of this test's own, on a real broker that the session shares."""
+    from workbench.infra.brokers import shared_broker
+    from workbench.scenario.service import choose_broker
+
+    with shared_broker(_workbench_servers, choose_broker(None, False)).place("classic") as place:
+        yield place.url(place.service, place.host, place.ports[0])
+
+
+@pytest.fixture
+def postgres_url(_workbench_servers: Shared) -> Iterator[str]:
+    """A database of this test's own, on a real server that the session shares. Its role is no superuser."""
+    from workbench.infra.postgres import shared_postgres
+
+    with shared_postgres(_workbench_servers, None).database() as database:
+        yield database.url()

@@ -51,6 +51,12 @@ _SERVICE_FLOW = {
     "delivered": ("Done", "distinct events whose output reached the output queue"),
     "duplicated": ("Done twice", "events with more than one output"),
 }
+_OUTBOX_FLOW = {
+    "sends": ("Transactions", "each with one outbox row"),
+    "refused": ("Rolled back", "and never took effect"),
+    "delivered": ("Done", "distinct events with an effect in the ledger"),
+    "duplicated": ("Done twice", "events with more than one effect"),
+}
 _WINDOWS_LISTED = 3
 _EXCUSED_SHOWN = 3
 
@@ -91,6 +97,10 @@ class Sections:
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
 
+    @property
+    def _has_load(self) -> bool:
+        return self._summary.settings.get("subject") != "inspection"
+
     def verdict(self) -> Document:
         """The verdict, why, and what was run."""
         run = self._summary
@@ -101,7 +111,9 @@ class Sections:
         load = f"{run.counts['generated']:,} events {over} {format_duration(run.duration_ms or 0)}"
         blocks: list[Block] = [
             Banner(Status(run.verdict), run.scenario, run.reasons),
-            Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, seed {run.seed}, on {clock}."),
+            Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, seed {run.seed}, on {clock}.")
+            if self._has_load
+            else Paragraph(f"It only read, for {format_duration((run.wall_seconds or 0) * 1_000)}."),
             Paragraph(f"Subject: {run.subject}."),
         ]
         if run.is_model:
@@ -137,6 +149,8 @@ class Sections:
         """Where every event went."""
         counts = self._summary.counts
         wording = _SERVICE_FLOW if self._summary.settings.get("subject") == "service" else {}
+        if "outbox.relays" in self._summary.settings:
+            wording = wording | _OUTBOX_FLOW
         rows = [
             (words[0], counts[key], words[1])
             for key, label, meaning, always in _FLOW
@@ -186,7 +200,8 @@ class Sections:
     def overview(self) -> Document:
         """All of it, as the terminal shows it."""
         blocks = self.verdict().blocks
-        for title, section in (("Checks", self.checks), ("Faults", self.faults), ("Events", self.flow)):
+        of_the_load = [("Faults", self.faults), ("Events", self.flow)] if self._has_load else []
+        for title, section in (("Checks", self.checks), *of_the_load):
             blocks += [Heading(title), *section().blocks]
         blocks += self.counterexamples(excused=False).blocks
         blocks += [Heading("Not checked"), *self.not_checked().blocks]

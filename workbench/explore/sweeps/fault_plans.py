@@ -13,7 +13,14 @@ from workbench.scenario.sizing import stage_settings
 from workbench.scenario.validation import choose
 
 # These need something that only a running service shows, or a cluster, so they are drawn only if named.
-_ONLY_IF_NAMED = ("child_kill", "lose_confirms", "leader_kill")
+_ONLY_IF_NAMED = (
+    "child_kill",
+    "lose_confirms",
+    "leader_kill",
+    "dead_letters_full",
+    "neighbour_relay",
+    "version_change",
+)
 _OVERLAP_CHANCE = 0.7
 _DRAWS = 50
 

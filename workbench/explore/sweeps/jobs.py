@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.engine.interrupts import Interrupts
-from workbench.engine.subject import Shared
 from workbench.explore.launch import launch, plan_run
 from workbench.explore.sweeps.code import Code
+from workbench.infra.shared import Shared
 from workbench.judge.results import Summary
 from workbench.scenario.model import Scenario
 

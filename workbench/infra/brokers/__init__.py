@@ -1,7 +1,9 @@
 """RabbitMQ, behind one interface: a private node or cluster, a container, or a broker that the user runs."""
 
+from contextlib import closing
+
 from workbench.infra.brokers.base import Broker
-from workbench.infra.reaper import Reaper
+from workbench.infra.shared import Shared
 from workbench.scenario.service import BrokerChoice
 
 
@@ -19,5 +21,8 @@ def broker_type(choice: BrokerChoice) -> type[Broker]:
     return LocalBroker
 
 
-def make_broker(choice: BrokerChoice, reaper: Reaper) -> Broker:
-    return broker_type(choice)(choice, reaper)
+def shared_broker(shared: Shared, choice: BrokerChoice, number: int = 1) -> Broker:
+    """A second broker of one kind has the number 2."""
+    reaper = shared.reaper
+    broker: Broker = shared.get((choice, number), lambda: closing(broker_type(choice)(choice, reaper)))
+    return broker

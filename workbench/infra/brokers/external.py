@@ -9,7 +9,7 @@ from workbench.infra.brokers.base import Broker, BrokerError, Login, Place
 
 _TOUCHES_OTHERS = (
     *("broker_restart", "broker_kill", "leader_kill"),
-    *("memory_alarm", "close_connections", "rotate_credentials"),
+    *("memory_alarm", "close_connections", "rotate_credentials", "dead_letters_full"),
 )
 
 

@@ -1,7 +1,5 @@
 """A broker that the workbench started, and so may break. Every call here blocks."""
 
-import base64
-import http.client
 import json
 import secrets
 import socket
@@ -12,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from workbench.infra.brokers.base import LOOPBACK, Broker, BrokerError, Login, Place
+from workbench.infra.management import Management
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import MAX_MESSAGE_BYTES, BrokerChoice
 
@@ -109,23 +108,12 @@ class ManagedBroker(Broker):
             raise BrokerError(f"rabbitmqctl {arguments[0]} failed: {output[-500:].strip()}")
         return output
 
-    def request(self, method: str, path: str, body: object = None, node: int | None = None) -> Any:
-        """Call the management API."""
-        login = base64.b64encode(f"{self._admin.user}:{self._admin.password}".encode()).decode()
-        headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+    def management(self, node: int | None = None) -> Management:
         port = self._http_ports[self._a_running_node() if node is None else node]
-        connection = http.client.HTTPConnection(LOOPBACK, port, timeout=PATIENCE_S)
-        try:
-            connection.request(method, f"/api/{path}", None if body is None else json.dumps(body), headers)
-            response = connection.getresponse()
-            answer = response.read()
-        finally:
-            connection.close()
-        if response.status >= 300:
-            raise BrokerError(
-                f"{method} {path} gave status {response.status}: {answer[:300].decode(errors='replace')}"
-            )
-        return json.loads(answer) if answer else None
+        return Management(LOOPBACK, port, self._admin, timeout_s=PATIENCE_S)
+
+    def request(self, method: str, path: str, body: object = None) -> Any:
+        return self.management().request(method, path, body)
 
     def _configuration(self, own: dict[str, object]) -> str:
         settings = {
@@ -149,7 +137,7 @@ class ManagedBroker(Broker):
                 probe.sendall(b"AMQP\x00\x00\x09\x01")
                 if not probe.recv(1):
                     return False
-            self._version = self.request("GET", "overview", node=node)["rabbitmq_version"]
-        except (OSError, BrokerError, http.client.HTTPException):
+            self._version = self.management(node).request("GET", "overview")["rabbitmq_version"]
+        except (OSError, BrokerError):
             return False
         return True

@@ -9,6 +9,7 @@ select
         when fate not in ('lost', 'dropped_late', 'dead_lettered', 'destroyed') then null
         when fate = 'destroyed' then 'it was destroyed'
         when fate = 'dead_lettered' then 'it went to the dead-letter queue'
+        when setting('outbox.relays') is not null and arrivals = 0 then 'its row was committed, and never delivered'
         when setting('subject') = 'service'
             then if(arrivals = 0, 'its publish returned, and it was never delivered', 'the service took it, and no output came')
         when arrivals = 0 then 'the transport confirmed it and never delivered it'

@@ -1,9 +1,11 @@
 -- claim: The whole load was offered, on time, and the transport took it
 -- examines: generated events
 with
+-- An outbox rolls some rows back on purpose.
 -- Sends that fail while their node is cut off, or a service's fault is on, are the fault's doing.
 outside_faults as (
-    select count(*) as sends, count(*) filter (outcome <> 'confirmed') as unconfirmed
+    select count(*) as sends, count(*) filter (outcome = 'unknown' or outcome = 'refused' and setting('outbox.relays') is null)
+        as unconfirmed
     from attempts a
     where (select count(*) from raw.attempts) > (select count(*) from raw.outcomes where outcome = 'confirmed')
     and not exists (

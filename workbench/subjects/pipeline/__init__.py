@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench import reference
 from workbench.engine.rig import Rig
-from workbench.engine.subject import Shared
+from workbench.infra.shared import Shared
 from workbench.scenario.model import Scenario
 from workbench.scenario.sizing import stage_settings
 from workbench.subjects.pipeline.faults import INJECTIONS, STAGE_FAULTS

@@ -3,30 +3,44 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from workbench.engine.rig import Rig
-from workbench.engine.subject import Shared
 from workbench.errors import InputError
-from workbench.infra.brokers import broker_type, make_broker
+from workbench.infra.brokers import broker_type, shared_broker
 from workbench.infra.brokers.base import Broker, BrokerError, Place
-from workbench.infra.reaper import Reaper
+from workbench.infra.shared import Shared
+from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 from workbench.scenario.files import read_json
 from workbench.scenario.model import Scenario
-from workbench.scenario.service import Service, choose_broker
+from workbench.scenario.service import REFERENCE, Service, choose_broker
+from workbench.scenario.validation import choose
 from workbench.subjects.service.effects import database_url
 from workbench.subjects.service.faults import INJECTIONS
+from workbench.subjects.service.parts import Parts
 from workbench.subjects.service.session import ServiceSession
 
-_NEED_A_SERVICE = ("service_kill", "child_kill", "service_freeze", "rolling_deploy", "poison")
+_NEED_A_SERVICE = (
+    "service_kill",
+    "child_kill",
+    "service_freeze",
+    "rolling_deploy",
+    "poison",
+    "poison_stream",
+)
+_PROGRAMS = ("worker", "relay", "inbox")
+
+
+def describe_command(command: Sequence[str]) -> str:
+    if command[0] == REFERENCE:
+        return f"the reference {' '.join(command[1:])} (model)"
+    return f"`{' '.join(command).replace('{python}', 'python')}`"
 
 
 class ServiceSubject:
-    is_model = False
-
     def __init__(self, scenario: Scenario, service: Service) -> None:
         if scenario.pipeline or scenario.adapter or scenario.time_scale != 1:
             raise InputError(
@@ -38,16 +52,23 @@ class ServiceSubject:
         self._choice = choose_broker(
             scenario.broker, any(fault.kind == "leader_kill" for fault in scenario.faults)
         )
+        if self._choice.kind == "env" and (scenario.drill or scenario.outbox):
+            raise InputError(
+                "this changes the broker, so it runs only on one that the workbench starts, not env:NAME"
+            )
+        for fault in scenario.faults:
+            if getattr(fault, "after", None) == "commit" and not scenario.outbox:
+                raise InputError('after = "commit" needs an [outbox], whose database the workbench can watch')
         if self._choice.kind == "env" and service.names_its_topology:
             raise InputError(
                 "on your own broker a run works only in names that it creates; name no queue or exchange"
             )
         self._python = self._find(service.python or sys.executable, "service.python")
-        self._command = [self._python if word == "{python}" else word for word in service.command]
-        if self._command:
-            self._find(self._command[0], "service.command")
+        self._command = self._resolve(service.command, "service.command")
+        self.is_model = service.command[:1] == (REFERENCE,)
         self._definitions = self._read_definitions()
-        database_url(service)
+        if not scenario.outbox:
+            database_url(service)
         self._whereabouts: tuple[Broker, Place] | None = None
         self._session: ServiceSession | None = None
 
@@ -55,17 +76,17 @@ class ServiceSubject:
     def description(self) -> str:
         service = self._service
         parts = [f"the producer `{service.producer}`"] if service.producer else []
-        parts += (
-            [f"{service.replicas} x `{' '.join(service.command).replace('{python}', 'python')}`"]
-            if service.command
-            else []
-        )
+        parts += [f"{service.replicas} x {describe_command(service.command)}"] if service.command else []
         broker = self._whereabouts[0].description if self._whereabouts else "RabbitMQ"
         return f"{' and '.join(parts) or 'no service, only the broker,'} on {broker}"
 
     def why_unsupported(self, fault_kind: str) -> str | None:
         service = self._service
         if fault_kind not in INJECTIONS:
+            if issubclass(FAULT_KINDS[fault_kind], ServiceFault):
+                return (
+                    "it belongs to the migration drill" if fault_kind == "migrate" else "it needs an [outbox]"
+                )
             return "it acts on an in-process pipeline, not on a [service]"
         if fault_kind in _NEED_A_SERVICE and not service.command:
             return "it needs a service.command"
@@ -77,7 +98,7 @@ class ServiceSubject:
             return "it needs the subject to publish through a named exchange"
         if fault_kind == "oversized" and not service.producer:
             return "it needs a service.producer"
-        if fault_kind == "poison" and service.producer:
+        if fault_kind.startswith("poison") and service.producer:
             return "the workbench cannot make your producer send it"
         if (
             fault_kind == "lose_confirms"
@@ -103,9 +124,8 @@ class ServiceSubject:
 
     @contextmanager
     def provisioned(self, shared: Shared) -> Iterator[None]:
-        reaper = shared.get("reaper", lambda: closing(Reaper()))
         try:
-            broker: Broker = shared.get(self._choice, lambda: closing(make_broker(self._choice, reaper)))
+            broker = shared_broker(shared, self._choice)
             with broker.place(self._service.input.queue_type) as place:
                 self._whereabouts = broker, place
                 try:
@@ -117,10 +137,22 @@ class ServiceSubject:
             raise InputError(str(error)) from None
 
     def session(self, rig: Rig) -> ServiceSession:
-        assert self._whereabouts, "a session needs the subject to be provisioned"
         service = self._service.model_copy(update={"command": tuple(self._command), "python": self._python})
-        self._session = ServiceSession(rig, service, self._definitions, *self._whereabouts)
+        self._session = self._make_session(rig, service)
         return self._session
+
+    def _make_session(self, rig: Rig, service: Service) -> ServiceSession:
+        assert self._whereabouts, "a session needs the subject to be provisioned"
+        return ServiceSession(Parts(rig, service, self._definitions, *self._whereabouts))
+
+    def _resolve(self, command: Sequence[str], key: str) -> tuple[str, ...]:
+        if command and command[0] == REFERENCE:
+            program = choose("reference program", "".join(command[1:2]), _PROGRAMS)
+            return (sys.executable, "-P", "-m", f"workbench.programs.{program}", *command[2:])
+        words = tuple(self._python if word == "{python}" else word for word in command)
+        if words:
+            self._find(words[0], key)
+        return words
 
     def _find(self, program: str, key: str) -> str:
         folder = Path(self._service.folder)

@@ -6,9 +6,21 @@ from contextlib import suppress
 from workbench.scenario.durations import format_duration
 from workbench.scenario.event import Event, HybridClock
 from workbench.subjects.service.parts import Parts
+from workbench.subjects.service.replicas import Fleet
 from workbench.subjects.service.senders import Send
 
 _EXITS_BEFORE_GIVING_UP = 3
+
+
+def keeps_exiting(fleet: Fleet) -> str | None:
+    ended = [replica for replica in fleet.history if not replica.is_alive]
+    if len(ended) < _EXITS_BEFORE_GIVING_UP * max(1, len(fleet.current)):
+        return None
+    is_refused = any("PRECONDITION_FAILED" in replica.tail for replica in ended)
+    return (
+        f"the {fleet.role} keeps exiting"
+        + " (if it declares its own queues, see service.input.queue_type)" * is_refused
+    )
 
 
 async def wait_until_ready(parts: Parts) -> str | None:
@@ -18,22 +30,18 @@ async def wait_until_ready(parts: Parts) -> str | None:
         payload = {"amount": 1, "operation": "order.placed"}
         parts.sender.send(Send(Event(parts.ledger.canary, "canary", 0, HybridClock(0, 0), None, (), payload)))
 
-    def consumers() -> int:
-        return sum(link.conversation.habits.consumed for link in parts.proxy.live_links)
-
     def has_worked() -> bool:
-        return {"deliver", "output"} <= steps if service.canary else consumers() >= min(1, len(fleet.current))
+        return (
+            {"deliver", "output"} <= steps
+            if service.canary
+            else parts.consumers >= min(1, len(fleet.current))
+        )
 
     def has_failed() -> str | None:
-        ended = [replica for replica in fleet.history if not replica.is_alive]
-        if any(replica.record.is_producer for replica in ended):
+        if any(replica.record.is_producer and not replica.is_alive for replica in fleet.history):
             return "the producer exited"
-        if len(ended) >= _EXITS_BEFORE_GIVING_UP * service.replicas:
-            errors = "".join(replica.tail for replica in ended)
-            hint = " (if it declares its own queues, see service.input.queue_type)" * (
-                "PRECONDITION_FAILED" in errors
-            )
-            return f"the service keeps exiting{hint}"
+        if problem := keeps_exiting(fleet):
+            return problem
         if "unsent" in steps and service.producer:
             return "the producer raised on the first event"
         if "unsent" in steps:
@@ -41,13 +49,17 @@ async def wait_until_ready(parts: Parts) -> str | None:
         return "the service rejected the first message" if "dead letter" in steps else None
 
     def is_decided() -> bool:
-        return (has_worked() and consumers() >= len(fleet.current)) or bool(
+        return (has_worked() and parts.consumers >= len(fleet.current)) or bool(
             has_failed() or parts.rig.ended_by
         )
 
     with suppress(TimeoutError):
         await asyncio.wait_for(parts.rig.until(is_decided), service.start_within_ms / 1_000)
-    return None if has_worked() or parts.rig.ended_by else has_failed() or _how_far_it_got(parts, consumers())
+    return (
+        None
+        if has_worked() or parts.rig.ended_by
+        else has_failed() or _how_far_it_got(parts, parts.consumers)
+    )
 
 
 def _how_far_it_got(parts: Parts, consumers: int) -> str:

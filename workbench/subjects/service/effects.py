@@ -79,14 +79,14 @@ def database_url(service: Service) -> str | None:
     return url
 
 
-def database_secrets(service: Service) -> list[str]:
-    written = _PASSWORDS.findall(database_url(service) or "")
+def database_secrets(url: str | None) -> list[str]:
+    written = _PASSWORDS.findall(url or "")
     passwords = [*(in_login or in_query for in_login, in_query in written), os.environ.get("PGPASSWORD", "")]
     return [spelling for password in filter(None, passwords) for spelling in (password, unquote(password))]
 
 
-def effect_reader(service: Service) -> NewEffects | None:
+def effect_reader(service: Service, url: str | None) -> NewEffects | None:
     output, folder = service.output, Path(service.folder)
     if output.file:
         return _File(folder / output.file, output.id)
-    return _Query(output.sql, url, folder) if output.sql and (url := database_url(service)) else None
+    return _Query(output.sql, url, folder) if output.sql and url else None

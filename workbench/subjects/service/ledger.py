@@ -37,7 +37,9 @@ class Ledger:
         self.progress_ms = 0.0
         self.canary = f"{rig.scenario.nodes[0]}-canary"
         self.effect_error: str | None = None
-        self.subject_publishes = 0
+        self.subject_publishes = self.rejections = 0
+        self.refusals_are_intended = False
+        self._committed: set[str] = set()
         self._sends_are_failing = False
         self._rejected: set[str] = set()
         self._acknowledged: set[str] = set()
@@ -54,7 +56,8 @@ class Ledger:
         return None if event_id == self.canary else self._rig.recorder.attempt(event_id)
 
     def settle(self, event_id: str, attempt: int | None, outcome: Outcome) -> None:
-        self._sends_are_failing = outcome is not Outcome.confirmed
+        is_intended = outcome is Outcome.refused and self.refusals_are_intended
+        self._sends_are_failing = outcome is not Outcome.confirmed and not is_intended
         if attempt is None:
             self.canary_steps.add("unsent" if self._sends_are_failing else "sent")
             return
@@ -69,6 +72,10 @@ class Ledger:
     def may_be_retried(self) -> bool:
         """Whether a missing event was passed on or rejected, and so may be waiting in a retry queue."""
         return any(event_id in self._publishes or event_id in self._rejected for event_id in self.missing)
+
+    @property
+    def unpublished(self) -> int:
+        return sum(event_id not in self._publishes for event_id in self.missing)
 
     def destroyed(self, event_ids: set[str]) -> None:
         self.missing -= event_ids
@@ -87,6 +94,15 @@ class Ledger:
             for recovery in self._recoveries:
                 recovery.delivered.add(message_id)
 
+    def committed(self, event_id: str) -> None:
+        """A consumer wrote to the database. Only its first commit for an event is a step."""
+        if event_id not in self._committed:
+            self._committed.add(event_id)
+            self._step("commit")
+
+    def about_to_acknowledge(self) -> None:
+        self._step("effect")
+
     def acknowledged(self, message_id: str) -> None:
         self._acknowledged.add(message_id)
         self._see(message_id, Point.ack, step="ack")
@@ -98,6 +114,7 @@ class Ledger:
 
     def rejected(self, message_id: str, requeued: bool) -> None:
         self._rejected.add(message_id)
+        self.rejections += not requeued
         self._see(message_id, Point.reject, Route.requeue if requeued else Route.normal)
 
     def published(self, message_id: str, wants_confirm: bool, is_input: bool) -> None:

@@ -55,3 +55,17 @@ def compose(event: Event, shape: Input) -> tuple[Basic.Properties, bytes]:
         headers=headers,  # type: ignore[arg-type]
     )
     return properties, body
+
+
+def headers_as_json(headers: dict[str, Any] | None) -> str:
+    """Without those that a quorum queue adds on delivery."""
+    own = {
+        name: value
+        for name, value in (headers or {}).items()
+        if name not in ("x-delivery-count", "x-acquired-count")
+    }
+    return json.dumps(
+        own,
+        sort_keys=True,
+        default=lambda v: v.decode(errors="replace") if isinstance(v, bytes | bytearray) else str(v),
+    )

@@ -12,9 +12,11 @@ from aio_pika.abc import AbstractChannel, AbstractConnection
 from aio_pika.exceptions import AMQPError, ChannelInvalidStateError
 
 from workbench.engine.rig import Rig
+from workbench.evidence.records import Message
 from workbench.infra.amqp import Flow, Identify
 from workbench.infra.brokers.base import Place
 from workbench.subjects.service.ledger import Ledger
+from workbench.subjects.service.messages import headers_as_json
 from workbench.subjects.service.topology import Topology
 
 # aiormq raises a bare RuntimeError for a connection that is closed.
@@ -47,7 +49,17 @@ class Observer:
         self._task: asyncio.Task[bool] | None = None
         self._barriers: set[str] = set()
         self._unacknowledged_tag = 0
+        self._identify_input = flow.identify_input
+        self._copied: set[str] = set()
         self.losses = 0
+        # The queues that are left to fill for now.
+        self.unread: set[str] = set()
+
+    def keep_copies(self, *queues: str) -> None:
+        """Store the messages of these queues as evidence. Call this before `start`."""
+        self._copied.update(queues)
+        for queue in queues:
+            self._readers.setdefault(queue, (self._identify_input, lambda *_: None))
 
     async def start(self) -> None:
         """Declares the topology. Raises, with the broker's own words, if it cannot be reached or refuses."""
@@ -62,9 +74,12 @@ class Observer:
         return self._channel
 
     async def ready_inputs(self) -> int | None:
+        return await self.ready_in(self._topology.input_queue)
+
+    async def ready_in(self, name: str) -> int | None:
         """From the queue itself, because the management API lags. None while the broker is away."""
         try:
-            queue = await (await self.channel()).declare_queue(self._topology.input_queue, passive=True)
+            queue = await (await self.channel()).declare_queue(name, passive=True)
         except BROKEN:
             return None
         return queue.declaration_result.message_count
@@ -107,12 +122,13 @@ class Observer:
             # The layer beneath aio-pika, which builds no object for each message and can acknowledge in batches.
             plain: Any = await channel.get_underlay_channel()
             self._unacknowledged_tag = 0
-            for queue, (identify, record) in self._readers.items():
-                await plain.basic_consume(queue, self._reader(queue, identify, record))
+            tags: dict[str, str] = {}
+            await self._match_consumers(plain, tags)
             self._channel = channel
             try:
                 # A deleted queue cancels its consumer, and leaves the channel open.
-                while not channel.is_closed and len(plain.consumers) == len(self._readers):
+                while not channel.is_closed and len(plain.consumers) == len(tags):
+                    await self._match_consumers(plain, tags)
                     if tag := self._unacknowledged_tag:
                         self._unacknowledged_tag = 0
                         await plain.basic_ack(tag, multiple=True)
@@ -123,13 +139,38 @@ class Observer:
                     self._rig.log("the workbench's observer lost its connection")
                 self._channel = None
 
+    async def _match_consumers(self, plain: Any, tags: dict[str, str]) -> None:
+        for queue, (identify, record) in self._readers.items():
+            if queue in tags and queue in self.unread:
+                await plain.basic_cancel(tags.pop(queue))
+            elif queue not in tags and queue not in self.unread:
+                tags[queue] = (
+                    await plain.basic_consume(queue, self._reader(queue, identify, record))
+                ).consumer_tag
+
+    def _copy(self, event_id: str, queue: str, message: Any) -> None:
+        self._rig.recorder.note(
+            Message(
+                at_ms=self._rig.clock.now_ms,
+                event_id=event_id,
+                routing_key=message.delivery.routing_key,
+                headers=headers_as_json(message.header.properties.headers),
+                body=bytes(message.body),
+                is_dead_letter=queue == self._topology.dead_letter_queue,
+            )
+        )
+
     def _reader(self, queue: str, identify: Identify, record: Callable[[str, bool], None]) -> Any:
         async def read(message: Any) -> None:
             properties = message.header.properties
             if properties.message_type == _BARRIER:
                 self._barriers.add(queue)
             else:
-                record(identify(properties, message.body) or "(no id)", message.delivery.redelivered)
+                record(
+                    event_id := identify(properties, message.body) or "(no id)", message.delivery.redelivered
+                )
+                if queue in self._copied:
+                    self._copy(event_id, queue, message)
             self._unacknowledged_tag = message.delivery.delivery_tag
 
         return read

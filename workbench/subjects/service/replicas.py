@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -34,13 +34,13 @@ class Replica:
     """One process. Its output goes to a log of its own, with secrets taken out."""
 
     def __init__(
-        self, rig: Rig, reaper: Reaper, process: subprocess.Popen[bytes], record: ReplicaRecord
+        self, rig: Rig, reaper: Reaper, process: subprocess.Popen[bytes], record: ReplicaRecord, role: str
     ) -> None:
         self._rig, self._reaper, self._process = rig, reaper, process
         self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
         self._ending = threading.Lock()
         self.record, self.pid = record, process.pid
-        path = rig.folder / f"{'producer' if record.is_producer else 'service'}-{record.replica}.log"
+        path = rig.folder / f"{role}-{record.replica}.log"
         self._copier = threading.Thread(target=self._copy, args=(process.stdout, path), daemon=True)
         self._copier.start()
         rig.recorder.note(self.record)
@@ -108,7 +108,8 @@ class Replica:
 
 
 class Fleet:
-    def __init__(self, rig: Rig, reaper: Reaper, service: Service) -> None:
+    def __init__(self, rig: Rig, reaper: Reaper, service: Service, numbers: Iterator[int], role: str) -> None:
+        self._numbers, self.role = numbers, role
         self._rig, self._reaper, self._service = rig, reaper, service
         self._supervisor: asyncio.Task[bool] | None = None
         self._has_ended = False
@@ -133,9 +134,13 @@ class Fleet:
             stderr=subprocess.STDOUT,
             pass_fds=pass_fds,
         )
-        number, now_ms = len(self.history) + 1, self._rig.load_time_ms
+        number, now_ms = next(self._numbers), self._rig.load_time_ms
         record = ReplicaRecord(replica=number, is_producer=bool(producer_command), started_ms=now_ms)
-        self.history.append(replica := Replica(self._rig, self._reaper, process, record))
+        self.history.append(
+            replica := Replica(
+                self._rig, self._reaper, process, record, "producer" if producer_command else self.role
+            )
+        )
         return replica
 
     async def stop(self) -> None:

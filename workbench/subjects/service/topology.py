@@ -29,6 +29,16 @@ class Topology:
             (service.output.queue or f"{prefix}.output") if service.command else self.input_queue
         )
         self._queues = list(dict.fromkeys((self.dead_letter_queue, self.output_queue, self.input_queue)))
+        self._more_bindings: list[tuple[str, str, str, str]] = []
+
+    def also_bind(self, queue: str, exchange: str, key: str, exchange_type: str) -> None:
+        self._more_bindings.append((queue, exchange, key, exchange_type))
+
+    def tap(self, exchange: str) -> str:
+        """A queue that gets a copy of all that this topic exchange routes."""
+        self._queues.append(queue := "workbench.tap")
+        self.also_bind(queue, exchange, "#", "topic")
+        return queue
 
     @property
     def subject_bindings(self) -> list[tuple[str, str, str]]:
@@ -53,6 +63,7 @@ class Topology:
                 self._service.output.routing_key,
                 self._service.output.exchange_type,
             ),
+            *self._more_bindings,
         ):
             if exchange and not self._is_defined("exchanges", exchange) and not exchange.startswith("amq."):
                 await channel.declare_exchange(exchange, kind, durable=True)
@@ -86,7 +97,10 @@ class Topology:
 
     @property
     def _dead_letters(self) -> dict[str, str]:
-        return {"dead-letter-exchange": "", "dead-letter-routing-key": self.dead_letter_queue}
+        keys = {"dead-letter-exchange": "", "dead-letter-routing-key": self.dead_letter_queue}
+        # RabbitMQ honours that strategy only together with that overflow.
+        safe = {"dead-letter-strategy": "at-least-once", "overflow": "reject-publish"}
+        return keys | safe if self._service.input.dead_letter_strategy == "at-least-once" else keys
 
     def _load_definitions(self, broker: ManagedBroker) -> None:
         vhost = self._place.vhost

@@ -1,6 +1,6 @@
 """How each fault is done to a service, undone, and witnessed."""
 
-from workbench.subjects.service.faults import broker, message, network, process
+from workbench.subjects.service.faults import broker, dead_letters, message, network, process
 from workbench.subjects.service.faults.base import ServiceFault
 
 INJECTIONS: dict[str, type[ServiceFault]] = {
@@ -8,4 +8,5 @@ INJECTIONS: dict[str, type[ServiceFault]] = {
     **broker.KINDS,
     **process.KINDS,
     **message.KINDS,
+    **dead_letters.KINDS,
 }

@@ -83,8 +83,11 @@ class _RotateCredentials(_CloseConnections):
 
     async def start(self) -> None:
         self.parts.place.service.password = secrets.token_hex(16)
-        await to_thread(self.broker.set_password, self.parts.place.service)
-        self.parts.hand_out_credentials()
+        self.parts.rig.secrets.append(self.parts.place.service.password)
+        if self.fault.side != "service":
+            await to_thread(self.broker.set_password, self.parts.place.service)
+        if self.fault.side != "broker":
+            self.parts.hand_out_credentials()
         await super().start()
 
 

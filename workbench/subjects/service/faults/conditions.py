@@ -1,8 +1,9 @@
 """What can be wrong with the network between the service and the broker. Each counts what it touched."""
 
 import asyncio
+from typing import Any
 
-from workbench.infra.amqp import is_confirm
+from workbench.infra.amqp import is_ack
 from workbench.infra.proxy import Condition, Direction, Link
 
 
@@ -10,9 +11,11 @@ class Refusing(Condition):
     refuses_connections = True
 
 
-def is_chosen(link: Link, connections: str) -> bool:
+def is_chosen(link: Link[Any], connections: str) -> bool:
+    if connections == "all":
+        return True
     habits = link.conversation.habits
-    return {"all": True, "consuming": habits.consumed, "publishing": habits.publishes > 0}[connections]
+    return bool(habits.consumed if connections == "consuming" else habits.publishes)
 
 
 class Spoiling(Condition):
@@ -22,7 +25,7 @@ class Spoiling(Condition):
         self.touched = 0
         self.lifted = asyncio.Event()
 
-    def covers(self, link: Link, direction: Direction) -> bool:
+    def covers(self, link: Link[Any], direction: Direction) -> bool:
         return (
             self._direction in (direction, "both")
             and is_chosen(link, self.connections)
@@ -66,6 +69,6 @@ class Narrowing(Spoiling):
 
 class LosingConfirms(Spoiling):
     async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
-        kept = [frame for frame in frames if not is_confirm(frame)]
+        kept = [frame for frame in frames if not is_ack(frame)]
         self.touched += len(frames) - len(kept)
         return kept

@@ -2,20 +2,28 @@
 
 import signal
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
+from workbench.infra.proxy import Link
 from workbench.subjects.service.faults.base import ServiceFault, Testimony
+from workbench.subjects.service.replicas import Fleet
 
 
-class _Kill(ServiceFault):
+class Kill(ServiceFault):
+    def victims(self) -> tuple[Fleet, list[Link[Any]]]:
+        """The processes, and their connections."""
+        return self.parts.fleet, [*self._consumers, *self.parts.other_links_of_consumers()]
+
     async def start(self) -> None:
-        self._victims = self.parts.fleet.alive
+        fleet, links = self.victims()
+        self._victims = fleet.alive
         for replica in self._victims:
             replica.record.killed_by_fault = True
             replica.signal(signal.SIGKILL)
-        # What the service said after the trigger, before the signal could reach it, is unsaid.
-        for link in self._consumers if self.fault.after else ():
+        # What they said after the trigger, before the signal could reach them, is unsaid.
+        for link in links if self.fault.after else ():
             link.sever()
 
     async def stop(self) -> Testimony:
@@ -74,7 +82,7 @@ class _RollingDeploy(ServiceFault):
 
 
 KINDS: dict[str, type[ServiceFault]] = {
-    "service_kill": _Kill,
+    "service_kill": Kill,
     "child_kill": _ChildKill,
     "service_freeze": _Freeze,
     "rolling_deploy": _RollingDeploy,

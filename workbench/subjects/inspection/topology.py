@@ -1,0 +1,100 @@
+"""The topology drill."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from workbench.engine.rig import Rig
+from workbench.errors import InputError
+from workbench.evidence.records import Inspected
+from workbench.infra.management import Management, NotFound, NotPermitted, path_of
+from workbench.scenario.drills import TopologyDrill
+from workbench.scenario.model import Scenario
+from workbench.subjects.inspection.base import Inspection
+from workbench.subjects.inspection.comparing import Comparer
+from workbench.subjects.inspection.declarations import Declarations, parse_definitions, read_declarations
+
+_REHEARSED = (str(Path(__file__).with_name("rehearsal.yaml")),)
+
+
+class TopologySubject(Inspection):
+    def __init__(self, scenario: Scenario, drill: TopologyDrill) -> None:
+        super().__init__(scenario, drill)
+        self.is_model = not (drill.declared or drill.history or self.is_live)
+        if not self.is_model and (not drill.declared or self.is_live == bool(drill.history)):
+            raise InputError(
+                "give --declared with one of --broker env:NAME and --history, or none for a rehearsal"
+            )
+        self._drill = drill
+        self._declared = read_declarations(drill.declared or _REHEARSED)
+        self._history = Declarations() if self.is_live else read_declarations(drill.history or _REHEARSED)
+        users = {permission.user for permission in self._declared.permissions}
+        self._user = drill.user or (users.pop() if len(users) == 1 else None)
+
+    @property
+    def description(self) -> str:
+        if self.is_model:
+            return "a rehearsal: an example topology (model) on a private broker"
+        declared, history = (
+            ", ".join(Path(path).name for path in paths)
+            for paths in (self._drill.declared, self._drill.history)
+        )
+        return f"{declared} against {self.broker}" + (f" that was given {history}" if history else "")
+
+    def terms(self) -> Mapping[str, object]:
+        return {"subject": "inspection", "topology.user": self._user or ""}
+
+    def furnish(self, api: Management) -> None:
+        history = self._history.placed_in(self._drill.vhost or "/")
+        defaults = {vhost.name: vhost.default_queue_type for vhost in history.vhosts}
+        for vhost in {
+            entry.vhost
+            for entry in (*history.entries(), *self._declared.placed_in(self._drill.vhost or "/").entries())
+        }:
+            api.request(
+                "PUT", path_of("vhosts", vhost), {"default_queue_type": defaults.get(vhost) or "classic"}
+            )
+        table: dict[str, Any] = msgspec.to_builtins(history)
+        for queue in table["queues"]:
+            queue["arguments"] |= {"x-queue-type": queue["type"]} if queue["type"] else {}
+        table["permissions"] = [given for given in table["permissions"] if given["user"] != api.login.user]
+        names = {permission["user"] for permission in table["permissions"]}
+        users = [{"name": name, "password": secrets.token_hex(16), "tags": ""} for name in names]
+        api.request("POST", "definitions", table | {"vhosts": [], "users": users})
+
+    def prepare(self, api: Management, vhost: str) -> None:
+        """All the reading is done here, so that whatever cannot be read is refused and never passed."""
+        declared, found = self._declared.placed_in(vhost), Declarations()
+        vhosts = sorted({entry.vhost for entry in declared.entries()})
+        for name in vhosts:
+            api.overview(name)
+            sections = {
+                section: api.request("GET", path_of(section, name) + "?disable_stats=true")
+                for section in ("exchanges", "queues", "bindings")
+            }
+            found.extend(
+                parse_definitions(
+                    sections | {"policies": api.request("GET", path_of("policies", name))}, "the broker"
+                )
+            )
+        found.extend(parse_definitions({"vhosts": api.request("GET", "vhosts")}, "the broker"))
+        if self._user:
+            found.extend(self._permissions(api, self._user))
+        self._examined = Comparer(declared, found, self._drill.names, self._user).examine()
+
+    def _permissions(self, api: Management, user: str) -> Declarations:
+        with suppress(NotPermitted, NotFound):
+            return parse_definitions(
+                {"permissions": api.request("GET", path_of("users", user, "permissions"))}, "the broker"
+            )
+        if not any(permission.user == user for permission in self._declared.permissions):
+            raise InputError(f"the permissions of {user!r} are neither declared nor shown to this login")
+        return Declarations()
+
+    async def look(self, rig: Rig) -> None:
+        for aspect, thing, problem in self._examined:
+            rig.recorder.note(Inspected(aspect=aspect, thing=thing, problem=problem))

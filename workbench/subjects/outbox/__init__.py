@@ -1,0 +1,85 @@
+"""A transactional outbox: the workbench commits rows, relays publish them, and consumers apply them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from workbench.engine.rig import Rig
+from workbench.errors import InputError
+from workbench.infra.postgres import shared_postgres
+from workbench.infra.shared import Shared
+from workbench.scenario.files import read_text
+from workbench.scenario.model import Scenario
+from workbench.scenario.outbox import DATABASE_VARIABLE, PLACEHOLDER, Outbox
+from workbench.scenario.service import REFERENCE, Service
+from workbench.subjects.outbox.faults import OUTBOX_INJECTIONS
+from workbench.subjects.outbox.parts import OutboxParts, Store
+from workbench.subjects.outbox.session import OutboxSession
+from workbench.subjects.service import ServiceSubject, describe_command
+
+_NEED_THE_WORKBENCH_TO_PUBLISH = (
+    "poison",
+    "poison_stream",
+    "redeliver",
+    "oversized",
+    "queue_delete",
+    "unbind",
+)
+
+
+class OutboxSubject(ServiceSubject):
+    def __init__(self, scenario: Scenario, service: Service, outbox: Outbox) -> None:
+        if service.producer or not service.command or service.output.database != DATABASE_VARIABLE:
+            raise InputError(
+                "an [outbox] needs a consumer whose effects service.output.sql finds in the run's database"
+            )
+        super().__init__(scenario, service)
+        self._outbox = outbox.model_copy(update={"relay": self._resolve(outbox.relay, "outbox.relay")})
+        self._relay = describe_command(outbox.relay)
+        self.is_model |= outbox.relay[0] == REFERENCE
+        # The reference's tables are made wherever one of its parts, or its statement, needs them.
+        self._setup = (
+            [files("workbench.programs").joinpath("schema.sql").read_text()]
+            if self.is_model or not outbox.insert
+            else []
+        )
+        if outbox.setup:
+            self._setup.append(read_text(Path(service.folder, outbox.setup)))
+        self._store: Store | None = None
+
+    @property
+    def description(self) -> str:
+        server = self._store.server.description if self._store else "PostgreSQL"
+        return f"an outbox in {server}, {self._outbox.relays} x {self._relay}, and {super().description}"
+
+    def why_unsupported(self, fault_kind: str) -> str | None:
+        if fault_kind in _NEED_THE_WORKBENCH_TO_PUBLISH:
+            return "the relay publishes the load, not the workbench"
+        if fault_kind.startswith("version_") and self._outbox.insert:
+            needed = {"payload", "version"} | ({"also_version"} if fault_kind == "version_change" else set())
+            if missing := needed - set(PLACEHOLDER.findall(self._outbox.insert)):
+                return f"outbox.insert does not use ${min(missing)}"
+        if fault_kind in OUTBOX_INJECTIONS or fault_kind == "lose_confirms":
+            return None
+        return super().why_unsupported(fault_kind)
+
+    def terms(self) -> Mapping[str, object]:
+        return {
+            **super().terms(),
+            "outbox.relays": self._outbox.relays,
+            "outbox.routing_key": self._service.input.routing_key,
+        }
+
+    @contextmanager
+    def provisioned(self, shared: Shared) -> Iterator[None]:
+        server = shared_postgres(shared, self._outbox.postgres)
+        with server.database() as database:
+            self._store = Store(server, database, self._outbox, self._setup)
+            self._store.prepare(self._service)
+            with super().provisioned(shared):
+                yield
+
+    def _make_session(self, rig: Rig, service: Service) -> OutboxSession:
+        assert self._store and self._whereabouts
+        return OutboxSession(OutboxParts(rig, service, self._definitions, *self._whereabouts, self._store))

@@ -1,0 +1,136 @@
+"""Faults of the relays, of the database, and of what the rows say."""
+
+import asyncio
+from typing import Any
+
+import psycopg
+
+from workbench.evidence.records import Gauge
+from workbench.infra.proxy import Link
+from workbench.subjects.outbox.parts import OutboxParts
+from workbench.subjects.service.faults.base import ServiceFault, Testimony
+from workbench.subjects.service.faults.conditions import Delaying
+from workbench.subjects.service.faults.process import Kill
+from workbench.subjects.service.replicas import Fleet
+
+_NEIGHBOURS_TRIES = 200
+
+
+class _OutboxFault(ServiceFault):
+    parts: OutboxParts
+
+    @property
+    def links(self) -> list[Link[Any]]:
+        return [link for proxy in self.parts.database_proxies for link in proxy.live_links]
+
+
+class _RelayKill(Kill, _OutboxFault):
+    def victims(self) -> tuple[Fleet, list[Link[Any]]]:
+        publishing = [link for link in self.parts.proxy.live_links if not link.conversation.habits.consumed]
+        return self.parts.relays, publishing + self.parts.relay_proxy.links
+
+
+class _DatabaseRestart(_OutboxFault):
+    async def inject(self) -> None:
+        await self.parts.database_turn.acquire()
+        await super().inject()
+
+    async def heal(self) -> None:
+        try:
+            await super().heal()
+        finally:
+            self.parts.database_turn.release()
+
+    async def start(self) -> None:
+        links = self.links
+        await asyncio.to_thread(self.parts.store.server.stop, self.fault.kind == "database_kill")
+        await self.soon(lambda: all(link.broker_has_left for link in links))
+        self.touched = sum(link.broker_has_left for link in links)
+
+    async def stop(self) -> Testimony:
+        await asyncio.to_thread(self.parts.store.server.start)
+        return self.touched, "connections that saw the database go"
+
+
+class _DatabaseReset(_OutboxFault):
+    async def start(self) -> None:
+        for link in self.links:
+            link.reset()
+            self.touched += 1
+
+    async def stop(self) -> Testimony:
+        return self.touched, "connections to the database cut"
+
+
+class _DatabaseLatency(_OutboxFault):
+    """Only the relays' queries are slowed, which widens any race between them."""
+
+    async def start(self) -> None:
+        self._condition = Delaying("to_service", self.fault.delay_ms)
+        self.parts.relay_proxy.conditions.append(self._condition)
+
+    async def stop(self) -> Testimony:
+        self.parts.relay_proxy.conditions.remove(self._condition)
+        return self._condition.touched, "replies delayed"
+
+
+class _NeighbourRelay(_OutboxFault):
+    """Another service's relay. It polls for its lock, as an idle one does, and then holds it, as a busy one does."""
+
+    async def start(self) -> None:
+        self._connection: psycopg.AsyncConnection[Any] | None = None
+        try:
+            self._connection = connection = await psycopg.AsyncConnection.connect(
+                self.parts.store.database.admin_url, autocommit=True
+            )
+            refusals = 0
+            for _ in range(_NEIGHBOURS_TRIES):
+                tried = await connection.execute("select pg_try_advisory_xact_lock(%s)", [self.fault.lock_id])
+                refusals += await tried.fetchone() != (True,)
+                await asyncio.sleep(0.002)
+            rig = self.parts.rig
+            rig.recorder.note(Gauge(at_ms=rig.clock.now_ms, name="neighbour refused", value=refusals))
+            self.touched = 1
+            await connection.execute("set lock_timeout = '1s'")
+            await connection.execute("select pg_advisory_lock(%s)", [self.fault.lock_id])
+            rig.recorder.note(Gauge(at_ms=rig.clock.now_ms, name="neighbour holds", value=1))
+        except psycopg.OperationalError as error:
+            self.parts.rig.log(f"the neighbour did not get its lock: {error}")
+
+    async def stop(self) -> Testimony:
+        if self._connection:
+            await self._connection.close()
+        return self.touched, "neighbours that went for their lock"
+
+
+class _VersionChange(_OutboxFault):
+    async def start(self) -> None:
+        versions, self._before = self.parts.sender.versions, self.parts.sender.written
+        versions.current, versions.also = versions.current + 1, versions.current
+
+    async def stop(self) -> Testimony:
+        self.parts.sender.versions.also = None
+        return self.parts.sender.written - self._before, "rows written for both versions"
+
+
+class _VersionMismatch(_OutboxFault):
+    async def start(self) -> None:
+        versions, rig = self.parts.sender.versions, self.parts.rig
+        versions.mismatches_due += 1
+        await rig.until(lambda: not versions.mismatches_due or rig.phase != "running")
+        self.touched, versions.mismatches_due = int(not versions.mismatches_due), 0
+
+    async def stop(self) -> Testimony:
+        return self.touched, "rows whose payload has the wrong version"
+
+
+OUTBOX_INJECTIONS: dict[str, type[_OutboxFault]] = {
+    "relay_kill": _RelayKill,
+    "database_restart": _DatabaseRestart,
+    "database_kill": _DatabaseRestart,
+    "database_reset": _DatabaseReset,
+    "database_latency": _DatabaseLatency,
+    "neighbour_relay": _NeighbourRelay,
+    "version_change": _VersionChange,
+    "version_mismatch": _VersionMismatch,
+}
