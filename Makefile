@@ -32,6 +32,7 @@ benchmark: .venv/.dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/broker.py
 	$(BIN)/python benchmarks/campaigns.py
+	$(BIN)/python benchmarks/drills.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev

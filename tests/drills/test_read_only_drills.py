@@ -86,7 +86,7 @@ def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(l
             await asyncio.to_thread(wait_until_sampled_calm)
             await channel.default_exchange.publish(aio_pika.Message(b""), "q.busy")
             await (await channel.get_queue("q.busy")).get(no_ack=True)
-            await (await channel.get_queue("q.idle")).consume(lambda message: message.ack())
+            await (await channel.get_queue("q.idle")).consume(aio_pika.IncomingMessage.ack)
             return await asyncio.wrap_future(gate)
 
     run = on_a_channel(live.url, disturb)
@@ -236,7 +236,7 @@ kind: Deployment
         ("a.json", '{"queues": [{"durable": true}]}', "missing required field `name`"),
         ("a.json", "{}", "declares nothing"),
         ("a.yaml", "kind: [", "not valid YAML"),
-        ("a.yaml", "[" * 5_000, "over the limit"),
+        ("a.yaml", "[" * 150 + "]" * 150, "over the limit"),
         (
             "a.yaml",
             "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),

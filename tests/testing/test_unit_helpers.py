@@ -114,7 +114,7 @@ async def publish(channel, exchange):
 
 async def consume(channel, name):
     queue = await channel.get_queue(name, ensure=False)
-    await queue.cancel(await queue.consume(lambda message: message.ack()))
+    await queue.cancel(await queue.consume(aio_pika.IncomingMessage.ack))
 
 
 QUORUM = {"x-queue-type": "quorum"}

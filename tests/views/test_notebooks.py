@@ -121,6 +121,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # What a notebook needs beyond its defaults, or to be quick.
 PARAMETERS = {
     "campaign": {"seeds": 4},
+    "drills": {"drill": "topology"},
     "qualify": {"duration": "20m"},
     "service": {"service": "alone.toml", "duration": "6s"},
 }

@@ -36,3 +36,4 @@ select 'the relay published none of ' || count(*) || ' committed rows; a filter 
 from fate_rows
 where confirmed and setting('outbox.relays') is not null and not exists (from raw.sightings where point = 'publish')
 having count(*) > 0
+order by 1

@@ -39,10 +39,12 @@ numbered as (
     from attempts
 ),
 stated as (
-    select *, least(setting('backoff.base_ms')::double * pow(2, least(step, 60)), setting('backoff.cap_ms')::double) as least_ms,
-        least_ms + setting('backoff.jitter_ms')::double as most_ms
-    from numbered
-    where step >= 0
+    select *, least_ms + setting('backoff.jitter_ms')::double as most_ms
+    from (
+        select *, least(setting('backoff.base_ms')::double * pow(2, least(step, 60)), setting('backoff.cap_ms')::double) as least_ms
+        from numbered
+        where step >= 0
+    )
 )
 select
     outage, at_ms, waited_ms, least_ms,

@@ -7,12 +7,10 @@
 -- otherwise: the version did not change
 with
 wanted as (
-    select event_id, list_sort([
-        setting('outbox.routing_key') || if(number = 1, '', '.v' || number)
-        for number in [version, also_version] if number is not null
-    ]) as keys
-    from versioned_rows
-    where (payload ->> 'version')::integer = version
+    select event_id, list_sort(list(setting('outbox.routing_key') || if(number = 1, '', '.v' || number))) as keys
+    from (select *, unnest([version, also_version]) as number from versioned_rows)
+    where number is not null and (payload ->> 'version')::integer = version
+    group by event_id
 ),
 found as (
     select event_id, min(at_ms) as at_ms, list_sort(list(distinct routing_key)) as keys,

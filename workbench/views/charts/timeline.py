@@ -10,7 +10,7 @@ from workbench.explore.stored_run import StoredRun
 from workbench.judge.results import Summary, fault_label
 from workbench.scenario.durations import format_duration, parse_duration
 from workbench.views.charts.buckets import Buckets
-from workbench.views.charts.figure import BLUE, FAINT, Figure, Rows, figure, named
+from workbench.views.charts.figure import BLUE, FAINT, Figure, Rows, figure, named, remark
 from workbench.views.document import BAD, GOOD, UNSURE
 
 WIDTH = 740
@@ -76,6 +76,8 @@ class Timeline:
         )
 
     def figure(self, *makers: Callable[["Timeline"], Part]) -> Figure:
+        if self.run.summary.settings.get("subject") == "inspection":
+            return remark("Traffic", "This drill only read the broker, and sent nothing.")
         with alt.utils.schemapi.debug_mode(False):
             parts = [make(self) for make in makers]
             for part in parts[1:]:
