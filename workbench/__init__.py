@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from workbench.api.drilling import drill as drill
     from workbench.api.drilling import plan_drill as plan_drill
     from workbench.api.reading import compare as compare
+    from workbench.api.reading import import_runs as import_runs
     from workbench.api.reading import open as open
     from workbench.api.reading import open_sweep as open_sweep
     from workbench.api.reading import prune as prune
@@ -41,7 +42,7 @@ _HOMES = {
     for module, names in {
         "lab": "investigate",
         "api.drilling": "drill plan_drill",
-        "api.reading": "compare open open_sweep prune runs",
+        "api.reading": "compare import_runs open open_sweep prune runs",
         "api.running": "load_scenario run suite",
         "api.searching": "shrink sweep",
         "engine.context": "Context",

@@ -104,7 +104,7 @@ def test_bad_code_is_refused_and_leaves_no_run(option, text, message):
         ({"faults": [{"kind": "replay_failure"}]}, "nothing is replayed without an order_outage"),
         ({"pipeline": {"ordr": print}}, "it has 'ordr'"),
         ({"pipeline": "no_such_module"}, "there is no module 'no_such_module'"),
-        ({"adapter": "@causal-order/transport/testing"}, "is JavaScript"),
+        ({"adapter": "missing.mjs"}, "there is no file"),
         ({"durration": "1m"}, "did you mean 'duration'?"),
     ],
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from workbench.errors import InputError
 from workbench.evidence import layout
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
-from workbench.views.many import Runs
+from workbench.views.many import Runs, Suite
 from workbench.views.run import Run
 
 if TYPE_CHECKING:
@@ -68,3 +68,13 @@ def prune(
     from workbench.explore import pruning
 
     return pruning.prune(Path(output_dir), keep, older_than, dry_run)
+
+
+def import_runs(folder: PathLike, *, output_dir: PathLike = DEFAULT_OUTPUT_DIR) -> Suite:
+    """Judge a run folder of the npm harness, or a folder of them. They are only read."""
+    from workbench import importers
+
+    imported = [Run(path) for path in importers.import_runs(Path(folder), Path(output_dir))]
+    for run in imported:
+        run.judge(save=True)
+    return Suite(os.fspath(folder), imported, len(imported), [])

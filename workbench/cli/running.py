@@ -84,4 +84,13 @@ def judge(run: str, check: tuple[str, ...], save: bool, output_dir: Path, result
     return results.give(wb.Run(stored.folder, stored.judge(check, save=save)))
 
 
-COMMANDS = [run, suite, notebook, judge]
+@click.command("import")
+@click.argument("folder")
+@gives_a_verdict
+def import_runs(folder: str, output_dir: Path, results: Results) -> int:
+    """Judge a run folder of the npm harness, or a folder of them."""
+    done = wb.import_runs(folder, output_dir=output_dir)
+    return results.give(done.runs[0] if len(done.runs) == 1 else done)
+
+
+COMMANDS = [run, suite, notebook, judge, import_runs]

@@ -64,6 +64,7 @@ def doctor(as_json: bool) -> None:
     """Say what is installed and what is missing."""
     from workbench.infra.brokers.local import PACKAGE
     from workbench.infra.installer import cache_folder, installed
+    from workbench.infra.node import node_on_path
     from workbench.infra.postgres import installed_server
     from workbench.views.document import Document, Table
 
@@ -80,6 +81,10 @@ def doctor(as_json: bool) -> None:
         or "missing; the first run of a service installs it in the cache",
         "PostgreSQL": str(installed_server() or ", ".join(installed("postgresql")))
         or "missing; the first run of an outbox installs it in the cache",
+        "Node": node.version
+        if (node := node_on_path())
+        else ", ".join(installed("nodejs"))
+        or "missing, or older than 22.13; the first run of the npm stack installs it in the cache",
         "Docker": _docker(),
     }
     show(Document([Table(("what", "found"), list(found.items()))], found), as_json)

@@ -55,7 +55,8 @@ class Session(Protocol):
 class Subject(Protocol):
     """A recipe for the system under test. Making one is its preflight."""
 
-    is_model: bool
+    @property
+    def is_model(self) -> bool: ...
 
     @property
     def description(self) -> str: ...

@@ -39,7 +39,7 @@ _SELECTS = {
 }
 # Whole row groups go straight to their final, compressed form.
 _ROW_GROUP = 122_880
-_DIGESTED_TABLES = ("faults", "shutdown", "callbacks", "raw.nodes", "raw.foreign_ids")
+_DIGESTED_TABLES = ("faults", "shutdown", "callbacks", "raw.nodes", "raw.foreign_ids", "counts")
 _UNDIGESTED_FIELDS = ("detail",)  # Free text, which may hold paths and addresses.
 
 

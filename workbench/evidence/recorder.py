@@ -25,7 +25,7 @@ _KEPT_CONTENTS = 10_000
 _CONTENT_BYTES = 2_000
 
 
-class _HasTime(Protocol):
+class HasTime(Protocol):
     @property
     def now_ms(self) -> float: ...
 
@@ -53,8 +53,17 @@ def _take(items: list[Any], count: int | None = None) -> list[Any]:
     return taken
 
 
+def as_row(record: Record) -> tuple[str, str | None, dict[str, Any]]:
+    fields = msgspec.structs.asdict(record).items()
+    return (
+        record.table,
+        record.identity,
+        {name: printable(value) if isinstance(value, str) else value for name, value in fields},
+    )
+
+
 class Recorder:
-    def __init__(self, clock: _HasTime, nodes: tuple[str, ...]) -> None:
+    def __init__(self, clock: HasTime, nodes: tuple[str, ...]) -> None:
         self._clock = clock
         self._keys = Keys(nodes)
         self._events: list[tuple[list[str], Columns]] = []
@@ -102,10 +111,12 @@ class Recorder:
         self._contents.append(encode(event))
         self._sightings.extend((event_id, self._clock.now_ms, _EGRESS))
 
+    def see_encoded_egress(self, event_id: str, at_ms: float, content: bytes) -> None:
+        self._contents.append(content)
+        self._sightings.extend((event_id, at_ms, _EGRESS))
+
     def note(self, record: Record) -> None:
-        fields = msgspec.structs.asdict(record).items()
-        row = {name: printable(value) if isinstance(value, str) else value for name, value in fields}
-        self._rows.append((record.table, record.identity, row))
+        self._rows.append(as_row(record))
 
     def flush(self) -> Frame:
         """Take all that has been recorded. Effects are taken before causes, so that none lacks its cause."""

@@ -68,11 +68,11 @@ class RunRecord(Record):
     identity = "scenario"
 
     scenario: str
-    seed: int
+    seed: int | None
     scenario_toml: str
     subject: str
     is_model: bool
-    started_at: str
+    started_at: str | None
     duration_ms: int
     time_scale: float | None
     planned_phases: list[str]
@@ -119,7 +119,7 @@ class PhaseRecord(Record):
     phase: str
     start_ms: float
     start_position: int
-    pending_at_start: int
+    pending_at_start: int | None
     end_ms: float | None = None
     pending_at_end: int | None = None
     # The part of the pending work that this phase had to finish, and did not.
@@ -228,6 +228,35 @@ class Message(Record):
     headers: str
     body: bytes
     is_dead_letter: bool
+
+
+class Snapshot(Record):
+    """What a package said of itself at the end, as JSON. No check rests on it."""
+
+    table = "snapshots"
+
+    name: str
+    document: str
+
+
+class Count(Record):
+    """A counter of an imported run."""
+
+    table = "counts"
+
+    name: str
+    value: int
+
+
+class Anomaly(Record):
+    """What the order stage of an imported run logged."""
+
+    table = "anomalies"
+
+    at_ms: float | None
+    kind: str
+    event_id: str | None
+    message: str
 
 
 class ReplicaRecord(Record):

@@ -52,3 +52,7 @@ create table queue_samples (
 create table inspected (aspect text, thing text, problem text);
 create table versioned_rows (event_id text, version integer, also_version integer, payload text);
 create table messages (at_ms double, event_id text, routing_key text, headers text, body blob, is_dead_letter boolean);
+-- Of the npm stack, and of runs that were imported from its harness.
+create table snapshots (name text, document text);
+create table counts (name text, value bigint);
+create table anomalies (at_ms double, kind text, event_id text, message text);

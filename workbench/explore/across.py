@@ -75,7 +75,7 @@ def connect_across(
 def _gather(connection: Connection, runs: Sequence[Summary], views: list[str]) -> None:
     """Copied a run at a time, because a run's views find their tables only in the current database."""
     kept = {number: run for number, run in enumerate(runs, 1) if run.run_dir and run.status != "running"}
-    events = sum(run.counts["generated"] for run in kept.values())
+    events = sum(run.counts.get("generated", 0) for run in kept.values())
     if not kept or events > MAX_EVENTS:
         raise InputError(
             f"a query over evidence takes up to {MAX_EVENTS:,} events, and needs a run that kept its own; here"

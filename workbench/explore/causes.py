@@ -51,7 +51,7 @@ def group_by_cause(runs: Iterable[Summary]) -> list[Cause]:
             members[0].verdict,
             len(members),
             sorted(set.intersection(*({fault["kind"] for fault in run.faults} for run in members))),
-            min(members, key=lambda run: (not run.run_dir, len(run.faults), run.counts["generated"])),
+            min(members, key=lambda run: (not run.run_dir, len(run.faults), run.counts.get("generated", 0))),
         )
         for cause, members in groups.items()
     ]

@@ -70,6 +70,8 @@ def compare(a: StoredRun, b: StoredRun, tolerance: float) -> Differences:
     ]
     if unlike := list(dict.fromkeys(key for row in setup if (key := row.name.partition(".")[0]) in _TRIAL)):
         obstacles.append(f"they differ in {', '.join(unlike)}")
+    if len({run.is_imported for run in (first, second)}) > 1:
+        obstacles.append("one was imported, and has other checks")
     regressions = [] if obstacles else list(_regressions(first, second, tolerance))
     return Differences(
         not obstacles,
@@ -99,8 +101,8 @@ def _regressions(a: Summary, b: Summary, tolerance: float) -> Iterator[str]:
     yield from (
         f"{name} is no longer checked" for name, check in before.items() if check.status != "not_applicable"
     )
-    if (
-        not (a.passed and b.passed) or a.counts["dropped_late"] != b.counts["dropped_late"]
+    if not (a.passed and b.passed) or a.counts.get("dropped_late") != b.counts.get(
+        "dropped_late"
     ):  # The times of a run that lost events leave those out.
         return
     latencies = ({f"{name} latency": run.latency_ms.get(name) for name in ("p50", "p99")} for run in (a, b))

@@ -87,6 +87,10 @@ class Life(msgspec.Struct):
 
 
 def explain(run: StoredRun, event_id: str) -> Life:
+    if run.summary.is_imported:
+        raise InputError(
+            "a run of the npm harness has no record of each event; try `from anomalies` with `sql`"
+        )
     key = _key_of(run, event_id.strip())
     event = next(iter(run.rows("select * exclude (event_key) from events where event_key = ?", key)), None)
     rows = run.rows(_LIFE, key)

@@ -20,6 +20,7 @@ from workbench.judge.results import Summary
 from workbench.scenario.drills import DrainGate, Migration, Reconnect, TopologyDrill
 from workbench.scenario.loading import ScenarioSource, load_scenario, scenario_text
 from workbench.scenario.model import Scenario
+from workbench.scenario.modules import is_javascript
 from workbench.scenario.service import plain_node
 from workbench.subjects.pipeline import PipelineSubject
 from workbench.subjects.user_code import IN_MEMORY
@@ -98,6 +99,12 @@ def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:
         )
     if scenario.broker:
         raise InputError("--broker needs a scenario with a [service]; `workbench init` writes one")
+    if scenario.stack == "npm" or any(
+        map(is_javascript, filter(None, (scenario.adapter, scenario.pipeline, scenario.monitor.module)))
+    ):
+        from workbench.subjects.npm import NpmSubject
+
+        return NpmSubject(scenario, **objects)
     return PipelineSubject(scenario, **objects)
 
 

@@ -43,7 +43,12 @@ class Reduction:
 
 def size_of(run: Summary) -> tuple[int, int, int, int]:
     """Of two runs, the one with the lower size is the simpler."""
-    return len(run.faults), int(run.settings.get("nodes", 0)), run.counts["generated"], run.duration_ms or 0
+    return (
+        len(run.faults),
+        int(run.settings.get("nodes", 0)),
+        run.counts.get("generated", 0),
+        run.duration_ms or 0,
+    )
 
 
 class Shrinker:
@@ -169,6 +174,10 @@ def _discard(run: Summary | None) -> None:
 
 
 def _failure_to_keep(run: Summary, failing: str | None) -> str:
+    if run.is_imported:
+        raise InputError(
+            "an imported run has no seed to replay; sweep its scenario.toml, and shrink what that finds"
+        )
     if run.verdict == "fail_contract":
         if failing and failing not in violated(run):
             raise unknown("violated check", failing, violated(run))

@@ -12,7 +12,7 @@ from workbench.explore.stored_run import StoredRun
 from workbench.scenario.catalogue import SUITES
 from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 from workbench.scenario.files import read_toml
-from workbench.scenario.loading import is_path
+from workbench.scenario.modules import is_path
 from workbench.scenario.validation import Table, choose, fold, validate
 
 

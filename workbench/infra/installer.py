@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -39,23 +40,29 @@ def install(package: str, version: str, for_others: bool = False) -> Path:
     ):
         cache = Path(platformdirs.site_cache_dir("fault-workbench"))
     prefix = cache / f"{package}-{version}"
+
+    def work() -> None:
+        # On a thread, because the caller's may already run a loop, as Jupyter's does.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _install(f"{package} {version}.*", prefix)).result()
+
+    return install_once(prefix, f"{package} {version} from conda-forge", work)
+
+
+def install_once(prefix: Path, what: str, work: Callable[[], None]) -> Path:
+    """Under a lock against a second installer, and from scratch if an earlier one was cut short."""
     if (prefix / _DONE).exists():
         return prefix
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(prefix.parent / "install.lock"):
             if not (prefix / _DONE).exists():
-                print(
-                    f"workbench: installing {package} {version} from conda-forge into {prefix}",
-                    file=sys.stderr,
-                )
+                print(f"workbench: installing {what} into {prefix}", file=sys.stderr)
                 shutil.rmtree(prefix, ignore_errors=True)
-                # On a thread, because the caller's may already run a loop, as Jupyter's does.
-                with ThreadPoolExecutor(1) as thread:
-                    thread.submit(asyncio.run, _install(f"{package} {version}.*", prefix)).result()
+                work()
                 (prefix / _DONE).touch()
     except Exception as error:  # rattler's errors share no base class.
-        raise InputError(f"cannot install {package} {version} from conda-forge: {error}") from None
+        raise InputError(f"cannot install {what}: {error}") from None
     return prefix
 
 

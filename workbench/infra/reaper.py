@@ -35,9 +35,9 @@ class Reaper:
         )
         self._lock = threading.Lock()
 
-    def folder(self) -> Path:
+    def folder(self, parent: str | None = None) -> Path:
         """A private folder that is removed at the end."""
-        path = tempfile.mkdtemp(prefix="workbench-")
+        path = tempfile.mkdtemp(prefix="workbench-", dir=parent)
         self._tell("add", path)
         return Path(path)
 

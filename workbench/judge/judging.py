@@ -21,6 +21,7 @@ _SMALL_RUN_EVENTS = 50_000
 _SCRIPTS = {
     "corrections.sql": "setting('order.late_policy') = 'emit_correction'",
     "gate.sql": "setting('gate.watch_ms') is not null",
+    "imported.sql": "setting('subject') = 'imported'",
     "reconnect.sql": "setting('drill') = 'reconnect'",
 }
 _RUN_FIELDS = (
@@ -117,6 +118,8 @@ def judge(
         shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
         settings=settings,
     )
+    if subject == "imported":
+        _qualify_as_imported(summary, connection)
     if subject == "service" and run["status"] == "completed":
         summary.diagnoses = _texts(connection, script(__package__, "diagnoses.sql"))
         if settings.keys() & {"drill", "outbox.relays"}:
@@ -126,6 +129,28 @@ def judge(
         )
         summary.output_tail = "" if summary.passed else "\n".join("\n".join(tails).splitlines()[-15:])
     return summary
+
+
+def _qualify_as_imported(summary: Summary, connection: Connection) -> None:
+    """It has the harness's counters in place of events, and its verdict says so."""
+    summary.counts = dict(connection.execute("select name, value from counts").fetchall())
+    # Its faults are only claims until the files show them, so without them even a failure is not the claimed one.
+    if summary.status == "completed" and (faults := summary.check("faults_witnessed")).status == "unknown":
+        failures = summary.reasons if summary.verdict == "fail_contract" else []
+        summary.verdict, summary.reasons = "invalid_run", [faults.note, *failures]
+    recorded = summary.settings.get("imported.verdict", "no verdict")
+    summary.reasons.append(f"judged from the npm harness's counters alone; it recorded {recorded}")
+    made = {check.name for check in summary.checks}
+    note = "an imported run has no record of each event"
+    unmade = [check for check in checks_for({"subject": "pipeline"}) if check.name not in made]
+    summary.checks += [
+        CheckResult(
+            name=check.name, status="not_applicable", claim=check.header["claim"], examines="", note=note
+        )
+        for check in unmade
+    ]
+    flaws = summary.settings.get("imported.flaws")
+    summary.not_checked += [f"{', '.join(check.name for check in unmade)}: {note}", *filter(None, [flaws])]
 
 
 def _run_within_limit(

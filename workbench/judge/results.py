@@ -56,7 +56,7 @@ class Phase(msgspec.Struct):
     name: str
     start_ms: float
     end_ms: float | None
-    pending_at_start: int
+    pending_at_start: int | None
     pending_at_end: int | None
     unfinished: int | None
     outcome: str
@@ -98,6 +98,10 @@ class Summary(msgspec.Struct, kw_only=True):
     @property
     def passed(self) -> bool:
         return EXIT_STATUS[self.verdict] == 0
+
+    @property
+    def is_imported(self) -> bool:
+        return self.settings.get("subject") == "imported"
 
     def check(self, name: str) -> CheckResult:
         checks = {check.name: check for check in self.checks}

@@ -12,6 +12,7 @@ from workbench.errors import InputError
 from workbench.scenario.catalogue import built_in
 from workbench.scenario.files import read_toml
 from workbench.scenario.model import Scenario
+from workbench.scenario.modules import is_code_file, is_javascript, is_path
 from workbench.scenario.outbox import OUTBOX_DEFAULTS
 from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
@@ -39,12 +40,17 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
     if table.get("service") is not None:
         table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
     scenario = validate(Scenario, table, label, flags)
-    return scenario.model_copy(update=_moved_paths(scenario, lambda path: str(Path(path).resolve())))
+    paths = _moved_paths(scenario, lambda path: str(Path(path).resolve()))
+    return scenario.model_copy(update=paths | _implied_by_javascript(scenario))
 
 
-def is_path(name: str, suffix: str) -> bool:
-    """Whether a name that may be built in or importable is meant as a file."""
-    return name.lower().endswith(suffix) or (any(slash in name for slash in "/\\") and name[0] != "@")
+def _implied_by_javascript(scenario: Scenario) -> dict[str, Any]:
+    """As in the npm harness, it runs on the real packages, and an adapter runs in real time."""
+    stages = [name for name in (scenario.pipeline, scenario.monitor.module) if name]
+    has_adapter = bool(scenario.adapter and is_javascript(scenario.adapter))
+    is_npm = any(map(is_javascript, stages)) if stages else has_adapter
+    implied: dict[str, Any] = {"stack": "npm"} if is_npm and not scenario.stack else {}
+    return implied | ({"time_scale": 1.0} if has_adapter and not scenario.time_scale else {})
 
 
 def scenario_text(scenario: Scenario, folder: Path) -> str:
@@ -66,7 +72,7 @@ def relative_table(scenario: Scenario, folder: Path) -> dict[str, Any]:
 
 def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, Any]:
     def module(name: str | None) -> str | None:
-        return move(name) if name and is_path(name, ".py") else name
+        return move(name) if name and is_code_file(name) else name
 
     return {
         "pipeline": module(scenario.pipeline),
@@ -104,7 +110,10 @@ def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> 
         raise InputError(f"{label}: {error}") from None
 
     def beside(value: object, suffix: str) -> object:
-        return str((folder / value).resolve()) if isinstance(value, str) and is_path(value, suffix) else value
+        is_file = isinstance(value, str) and (
+            is_code_file(value) if suffix == ".py" else is_path(value, suffix)
+        )
+        return str((folder / str(value)).resolve()) if is_file else value
 
     for key in table.keys() & {"pipeline", "adapter"}:
         table[key] = beside(table[key], ".py")

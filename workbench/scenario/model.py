@@ -21,7 +21,17 @@ from workbench.scenario.settings import (
     Rejoin,
     TransportSettings,
 )
-from workbench.scenario.validation import Chance, Count, Duration, Length, Names, Positive, Seed, Table
+from workbench.scenario.validation import (
+    Chance,
+    Count,
+    Duration,
+    Length,
+    Names,
+    Positive,
+    Seed,
+    Table,
+    one_of,
+)
 
 
 def _profile_by_name(value: object) -> object:
@@ -47,6 +57,7 @@ class Scenario(Table):
     sample_limit: Annotated[Count, Field(le=10_000)] = 20
     pipeline: str | None = None
     adapter: str | None = None
+    stack: Annotated[str, one_of("stack", ("model", "npm"))] | None = None
     broker: str | None = None
     service: Service | None = None
     outbox: Outbox | None = None

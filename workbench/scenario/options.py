@@ -20,8 +20,9 @@ class Option(NamedTuple):
 _ROWS = (
     ("seed", "N", "seed", "Seed of the workload. [1]"),
     ("duration", "TIME", "duration", "Length of the load, such as 20m. [4h]"),
-    ("pipeline", "MODULE", "pipeline", "Python file or module with your monitor, dedupe or order stage."),
-    ("adapter", "MODULE", "adapter", "Python file or module with your transport."),
+    ("pipeline", "MODULE", "pipeline", "Your stages: a Python file or module, or a JavaScript provider."),
+    ("adapter", "MODULE", "adapter", "Your transport, in Python or JavaScript."),
+    ("stack", "NAME", "stack", "Who plays the other stages: model, or npm for the real packages. [model]"),
     (
         "broker",
         "NAME",
@@ -40,7 +41,7 @@ _ROWS = (
     ("max_tail_drain", "TIME", "max_tail_drain", "How long after the load delayed sends may go on. [5m]"),
     ("monitor", "", "monitor.enabled", "Put the monitor between transport and dedupe."),
     ("monitor_scenario", "NAME", "", "Take the faults of this monitor scenario."),
-    ("monitor_module", "MODULE", "monitor.module", "Python file or module with your monitor."),
+    ("monitor_module", "MODULE", "monitor.module", "Your monitor, in Python or JavaScript."),
     ("monitor_replay_batch", "N", "monitor.replay_batch", "Events in one replay batch. [50]"),
     ("monitor_db", "FILE", "monitor.database", "Passed to your monitor; the model buffers in memory."),
     ("dedupe_preset", "NAME", "", "standard, heavy-duplicates, high-latency or cross-node-busy. [derived]"),

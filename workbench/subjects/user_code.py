@@ -14,7 +14,7 @@ from zlib import crc32
 from workbench.engine.stacks import describe
 from workbench.errors import InputError
 from workbench.scenario.files import require_file
-from workbench.scenario.loading import is_path
+from workbench.scenario.modules import is_path
 
 Factories = dict[str, Callable[..., Any]]
 
@@ -63,8 +63,6 @@ def _import(name: str, option: str, neighbours: "Neighbours") -> ModuleType:
         raise InputError(
             f"this run's code was passed as a Python object; pass it again, or give {option} FILE"
         )
-    if name.startswith("@") or name.endswith((".js", ".mjs", ".cjs", ".ts")):
-        raise InputError(f"{option} takes a Python file or module, and {name} is JavaScript; leave it out")
     path = require_file(Path(name)) if is_path(name, ".py") else None
     neighbours.folders.append(str(path.parent if path else Path.cwd()))
     try:

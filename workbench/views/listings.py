@@ -28,7 +28,7 @@ def verdict_of(run: Summary) -> Status:
 
 
 def run_list(runs: Sequence[Summary]) -> Document:
-    rows = [(Path(run.run_dir).name, verdict_of(run), run.seed, run.counts["generated"]) for run in runs]
+    rows = [(Path(run.run_dir).name, verdict_of(run), run.seed, run.counts.get("generated")) for run in runs]
     table = Table(("run", "verdict", "seed", "events"), rows)
     return Document([table if rows else Paragraph("There are no runs yet.")], {"runs": runs})
 
@@ -40,7 +40,7 @@ def suite_table(
         (
             run.scenario,
             verdict_of(run),
-            run.counts["generated"],
+            run.counts.get("generated"),
             None if run.verdict == "pass" else run.reasons[0],
         )
         for run in runs
@@ -69,6 +69,28 @@ def duplicates(rows: list[dict[str, Any]]) -> Document:
     blocks: list[Block] = [Paragraph(f"{len(rows) or 'No'} events left the pipeline more than once.{cut}")]
     blocks += [Table(("event", "copies", "first left", "apart", "cause"), shown)] if rows else []
     return Document(blocks, {"duplicates": rows})
+
+
+def counted_duplicates(counts: dict[str, int], logged: list[dict[str, Any]]) -> Document:
+    """Of an imported run."""
+    surplus = (
+        counts["copies_ordered"] - counts["generated"]
+        if counts.keys() >= {"copies_ordered", "generated"}
+        else None
+    )
+    extra = None if surplus is None else max(surplus, counts.get("repeats_noticed", 0))
+    said = (
+        "Its files have no final counts."
+        if extra is None
+        else f"Extra copies that the harness counted: {extra:,}."
+    )
+    blocks: list[Block] = [
+        Paragraph(f"{said} Its log of anomalies names {len(logged):,}, and gives no cause.")
+    ]
+    rows = [(row["event_id"], moment(row["at_ms"])) for row in logged[:_DUPLICATES_SHOWN]]
+    return Document(
+        blocks + [Table(("event", "noticed"), rows)] * bool(rows), {"counted": extra, "duplicates": logged}
+    )
 
 
 def life_story(life: Life) -> Document:

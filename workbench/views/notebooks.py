@@ -22,7 +22,7 @@ from workbench.errors import InputError, VerdictError
 from workbench.evidence import layout
 from workbench.judge.results import Summary, Verdict, worst
 from workbench.scenario.files import require_file
-from workbench.scenario.loading import is_path
+from workbench.scenario.modules import is_path
 from workbench.scenario.validation import choose
 from workbench.views.built_in import built_in_notebooks
 from workbench.views.document import Banner, Block, Document, Paragraph, Status

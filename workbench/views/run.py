@@ -52,6 +52,11 @@ class Run(StoredRun, Judged):
         """The events that left more than once, each with its cause."""
         from workbench.evidence.database import script
 
+        if self.summary.is_imported:
+            logged = self.rows(
+                "select event_id, at_ms from anomalies where kind = 'duplicate_event' order by at_ms"
+            )
+            return listings.counted_duplicates(self.counts, logged)
         return listings.duplicates(self.rows(script("workbench.explore", "duplicates.sql")))
 
     def report(self, folder: str | os.PathLike[str] | None = None) -> Path:

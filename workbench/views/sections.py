@@ -31,6 +31,7 @@ _FLOW = (
     ("bypassed", "Bypassed dedupe", "events that went straight to ordering", False),
     ("copies_dropped_as_repeats", "Dropped as a repeat", "extra copies that never reached ordering", True),
     ("late", "Late", "events that reached ordering behind its watermark", False),
+    ("copies_ordered", "Ordered", "copies that left the pipeline", False),
     ("delivered", "Ordered", "distinct events that left the pipeline", True),
     ("duplicated", "Ordered twice", "events that left more than once", False),
     ("dropped_late", "Dropped as late", "under the drop policy", False),
@@ -108,10 +109,16 @@ class Sections:
         if run.stretch and run.stretch >= 1.02:
             clock += f", stretched to {run.stretch:.2f} times its planned length to keep the full load"
         over = "over" if run.status == "completed" else "in part of a planned"
-        load = f"{run.counts['generated']:,} events {over} {format_duration(run.duration_ms or 0)}"
+        load = f"{run.counts.get('generated', 0):,} events {over} {format_duration(run.duration_ms or 0)}"
+        load = (
+            load
+            if "generated" in run.counts
+            else f"an unknown number of events {load.partition(' events ')[2]}"
+        )
+        seed = "no seed" if run.seed is None else f"seed {run.seed}"
         blocks: list[Block] = [
             Banner(Status(run.verdict), run.scenario, run.reasons),
-            Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, seed {run.seed}, on {clock}.")
+            Paragraph(f"Load: {load}, profile {run.settings.get('profile')}, {seed}, on {clock}.")
             if self._has_load
             else Paragraph(f"It only read, for {format_duration((run.wall_seconds or 0) * 1_000)}."),
             Paragraph(f"Subject: {run.subject}."),
@@ -130,31 +137,46 @@ class Sections:
     def faults(self) -> Document:
         """Each window as requested and as observed. Long series of uneventful windows are cut short."""
         rows: list[tuple[Any, ...]] = []
+        is_imported = self._summary.is_imported
         series: dict[str, list[dict[str, Any]]] = {}
         for fault in self._summary.faults:
             series.setdefault(fault_label(fault), []).append(fault)
         for name, windows in series.items():
-            fine = [fault for fault in windows if fault["witnessed"] and fault["recovery_ms"] is not None]
+            fine = [
+                fault
+                for fault in windows
+                if fault["witnessed"] and (fault["recovery_ms"] is not None or is_imported)
+            ]
             rest = fine[_WINDOWS_LISTED - 1 :] if len(fine) > _WINDOWS_LISTED else []
             folded = {fault["fault"] for fault in rest}
             rows += [_fault_row(name, fault) for fault in windows if fault["fault"] not in folded]
             if rest:
                 touched = sum(fault["touched"] for fault in rest)
-                slowest = Figure(f"up to {format_duration(max(fault['recovery_ms'] for fault in rest))}")
+                slowest = (
+                    None
+                    if is_imported
+                    else Figure(f"up to {format_duration(max(fault['recovery_ms'] for fault in rest))}")
+                )
                 rows.append((name, f"{len(rest)} more windows", None, Status("yes"), touched, slowest))
-        columns = ("fault", "requested", "observed", "witnessed", "touched", "recovery")
+        columns: tuple[str, ...] = ("fault", "requested", "observed", "witnessed", "touched", "recovery")
+        if is_imported:  # The harness does not measure it.
+            columns, rows = columns[:-1], [row[:-1] for row in rows]
         return Document([Table(columns, rows) if rows else Paragraph("The scenario has no faults.")])
 
     def flow(self) -> Document:
         """Where every event went."""
         counts = self._summary.counts
         wording = _SERVICE_FLOW if self._summary.settings.get("subject") == "service" else {}
+        if (
+            "delivered" in counts
+        ):  # Only an imported run, which cannot tell copies from events, shows the copies.
+            wording = wording | {"copies_ordered": None}
         if "outbox.relays" in self._summary.settings:
             wording = wording | _OUTBOX_FLOW
         rows = [
             (words[0], counts[key], words[1])
             for key, label, meaning, always in _FLOW
-            if (always or counts[key]) and (words := wording.get(key, (label, meaning)))
+            if key in counts and (always or counts[key]) and (words := wording.get(key, (label, meaning)))
         ]
         return Document([Table(("step", "count", "meaning"), rows)])
 
@@ -184,6 +206,8 @@ class Sections:
     def reproduce(self) -> Document:
         """The commands that repeat the run and look into it."""
         run = self._summary
+        if not (Path(run.run_dir) / layout.SCENARIO).exists() and run.seed is None:
+            return Document([Paragraph("Its files hold no scenario.")])
         commands = [shlex.join(["workbench", "run", (Path(run.run_dir) / layout.SCENARIO).as_posix()])]
         failing = (check.examples for check in run.checks if check.status == "violated" and check.examples)
         if examples := next(failing, None):

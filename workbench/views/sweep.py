@@ -87,7 +87,7 @@ class Sweep(Judged, Tabular):
         name, lines = self.headline()
         runs, plan = self.summaries(), self.plan
         drawn = f", each with up to {plan.random_faults} random faults" if plan.random_faults else ""
-        events = sum(run.counts["generated"] for run in runs)
+        events = sum(run.counts.get("generated", 0) for run in runs)
         blocks: list[Block] = [
             Banner(Status(self.verdict), name, lines),
             Paragraph(

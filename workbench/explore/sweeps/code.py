@@ -5,7 +5,7 @@ import hashlib
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -18,10 +18,10 @@ import msgspec
 from workbench.errors import InputError
 from workbench.evidence.layout import time_of
 from workbench.explore.launch import Plan
+from workbench.infra.node import QUALIFIED, version_in
 from workbench.scenario.limits import MAX_FILE_BYTES
-from workbench.scenario.loading import is_path
 from workbench.scenario.model import Scenario
-from workbench.scenario.service import Service
+from workbench.scenario.modules import is_code_file, is_javascript, is_path
 from workbench.subjects.user_code import IN_MEMORY, Neighbours
 
 
@@ -31,8 +31,8 @@ class Code(msgspec.Struct, frozen=True):
     folders: dict[str, dict[str, bytes]]
     checks: dict[str, str]
     objects: bytes
-    # A service is never sent. This is here so that a change to it is not resumed over.
-    service_digest: str
+    # Services and JavaScript are never sent. These stand for them, so that a change is not resumed over.
+    unsent: list[str]
 
     @contextmanager
     def unpacked(self, scenario: Scenario, scratch: Path) -> Iterator[tuple[Scenario, dict[str, Any]]]:
@@ -44,7 +44,7 @@ class Code(msgspec.Struct, frozen=True):
         def moved(name: str | None) -> str | None:
             return (
                 str(places[str(Path(name).parent)] / Path(name).name)
-                if name and is_path(name, ".py")
+                if name and is_path(name, ".py") and not is_javascript(name)
                 else name
             )
 
@@ -85,21 +85,29 @@ def pack_code(plan: Plan) -> Code:
     folders: dict[str, dict[str, bytes]] = {}
     on_the_path = [folder for entry in sys.path if not _is_installed(folder := Path(entry).absolute())]
     for name in (scenario.pipeline, scenario.adapter, scenario.monitor.module):
-        if name and name != IN_MEMORY:
+        if name and name != IN_MEMORY and not is_javascript(name):
             is_file = is_path(name, ".py")
             roots = list(dict.fromkeys([Path(name).parent if is_file else Path.cwd(), *on_the_path]))
             _collect([(roots[0], Path(name))] if is_file else _files_of(name, roots), roots, folders)
     checks = {check.name: check.text for check in plan.checks}
-    service = _digest_of(scenario.service) if scenario.service else ""
-    return Code(version("fault-workbench"), folders, checks, _pickled(plan.objects), service)
+    unsent = [_digest_of(scenario.service.folder, scenario.service.command)] if scenario.service else []
+    for name in filter(
+        is_javascript, filter(None, (scenario.pipeline, scenario.adapter, scenario.monitor.module))
+    ):
+        unsent.append(_digest_of(str(Path(name).parent), []) if is_code_file(name) else name)
+    if scenario.stack == "npm":
+        unsent += [str(version_in(Path.cwd(), package)) for package in QUALIFIED]
+    return Code(version("fault-workbench"), folders, checks, _pickled(plan.objects), unsent)
 
 
-def _digest_of(service: Service) -> str:
-    """A service can be in any language, so all that is in its folder counts, and each file that its command names."""
-    paths = [Path(service.folder, word) for word in service.command]
-    for folder, inner, names in os.walk(service.folder):
+def _digest_of(home: str, command: Sequence[str]) -> str:
+    """The code can be in any language, so all that is in its folder counts, and each file that its command names."""
+    paths = [Path(home, word) for word in command]
+    for folder, inner, names in os.walk(home):
         inner[:] = sorted(
-            name for name in inner if name[0] != "." and name != "__pycache__" and not time_of(Path(name))
+            name
+            for name in inner
+            if name[0] != "." and name not in ("__pycache__", "node_modules") and not time_of(Path(name))
         )
         paths += [Path(folder, name) for name in sorted(names) if name[0] != "."]
     digest = hashlib.sha256()

@@ -1,3 +1,4 @@
+-- subject: pipeline service imported
 -- claim: Every fault really happened
 -- examines: fault windows
 -- applies: exists (from faults)

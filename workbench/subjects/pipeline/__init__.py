@@ -16,8 +16,6 @@ from workbench.subjects.user_code import Factories, Neighbours, load_factories
 _ADAPTER = {"adapter": ("context", "emit")}
 _MONITOR = {"monitor": ("context", "to_dedupe", "to_order")}
 _STAGES = {**_MONITOR, "dedupe": ("context", "emit"), "order": ("context", "emit")}
-# The npm harness's default, which its scripts sometimes spell out.
-_HARNESS_MONITOR = "@causal-order/monitor"
 
 
 class PipelineSubject:
@@ -28,24 +26,30 @@ class PipelineSubject:
         self._settings = stage_settings(scenario)
         self._neighbours = Neighbours()
         own: Factories = {}
-        origins: dict[str, str] = {}
-        module = scenario.monitor.module
+        self._origins: dict[str, str] = {}
         for option, name, given, shapes in (
             ("--pipeline", scenario.pipeline, pipeline, _STAGES),
-            ("--monitor-module", None if module == _HARNESS_MONITOR else module, None, _MONITOR),
+            ("--monitor-module", scenario.monitor.module, None, _MONITOR),
             ("--adapter", scenario.adapter, adapter, _ADAPTER),
         ):
             if name:
                 found = load_factories(name if given is None else given, option, shapes, self._neighbours)
                 own |= found
-                origins |= dict.fromkeys(found, Path(name).name if given is None else "yours")
+                self._origins |= dict.fromkeys(found, Path(name).name if given is None else "yours")
         needs_monitor = "monitor" in own or any(fault.kind in STAGE_FAULTS for fault in scenario.faults)
         self._has_monitor = needs_monitor if scenario.monitor.enabled is None else scenario.monitor.enabled
         parts = ["adapter", *(stage for stage in _STAGES if stage != "monitor" or self._has_monitor)]
         self._factories = {part: own.get(part) or getattr(reference, part) for part in parts}
-        self.is_model = any(part not in own for part in parts)
-        self.description = " -> ".join(
-            f"{part.replace('adapter', 'transport')} ({origins.get(part, 'model')})" for part in parts
+
+    @property
+    def is_model(self) -> bool:
+        return any(part not in self._origins for part in self._factories)
+
+    @property
+    def description(self) -> str:
+        return " -> ".join(
+            f"{part.replace('adapter', 'transport')} ({self._origins.get(part, 'model')})"
+            for part in self._factories
         )
 
     def why_unsupported(self, fault_kind: str) -> str | None:

@@ -43,12 +43,14 @@ class PipelineFault(Watcher):
         return True
 
     async def inject(self) -> None:
+        self.parts.stages.settle()
         await self.switch(True)
         self.is_on = True
         self.parts.watchers.append(self)
         self.witness.began()
 
     async def heal(self) -> None:
+        self.parts.stages.settle()
         if self._end():
             await self.switch(False)
         self._check_recovery()
@@ -97,6 +99,10 @@ class _StageOutage(_StageFault):
 
 class _FailingReplay(_StageFault):
     """Ends with its last failure, or with its window."""
+
+    @property
+    def would_block_replay(self) -> bool:  # type: ignore[override]
+        return self.is_on
 
     def blocks_replay(self) -> bool:
         if not self.is_on:

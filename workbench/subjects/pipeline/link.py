@@ -52,6 +52,7 @@ class Link:
         """Faults on one node may overlap. It returns when the last has ended."""
         self._disconnections[node_id] += -1 if connected else 1
         if self._disconnections[node_id] == (0 if connected else 1):
+            self._stages.transport_changed(not any(self._disconnections.values()))
             await self._adapter.set_node_connectivity(node_id, connected)
 
     def is_connected(self, node_id: str) -> bool:

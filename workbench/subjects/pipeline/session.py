@@ -1,5 +1,6 @@
 """One run of the pipeline: wiring it up, and the order in which it stops."""
 
+from collections.abc import Callable
 from inspect import iscoroutinefunction, ismethod, unwrap
 from random import Random
 
@@ -18,12 +19,18 @@ from workbench.subjects.user_code import Factories
 
 
 class PipelineSession:
-    def __init__(self, rig: Rig, settings: Settings, factories: Factories) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        settings: Settings,
+        factories: Factories,
+        doors: Callable[[Rig, list[Watcher]], Stages] = Stages,
+    ) -> None:
         self._rig = rig
         self._settings = settings
         self._factories = factories
         watchers: list[Watcher] = []
-        self._stages = Stages(rig, watchers)
+        self._stages = doors(rig, watchers)
         self._link = Link(rig, self._stages, watchers)
         self._parts = Parts(rig, self._link, self._stages, watchers)
         self.offer = self._link.offer

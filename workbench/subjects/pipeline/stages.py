@@ -8,6 +8,7 @@ from typing import Any
 from workbench.engine.context import Context, Emit
 from workbench.engine.rig import Rig
 from workbench.errors import InputError, StageUnavailable
+from workbench.evidence.recorder import HasTime
 from workbench.evidence.records import Point, Route, place
 from workbench.scenario.event import Event
 from workbench.subjects.pipeline.watching import Watcher
@@ -36,11 +37,13 @@ class Stages:
 
     def __init__(self, rig: Rig, watchers: list[Watcher]) -> None:
         self._rig = rig
-        self._clock = rig.clock
+        self._clock: HasTime = rig.clock
         self._see = rig.recorder.see
         self._watchers = watchers
         self._stages: dict[str, Any] = {}
-        self._push_monitor = self._push_dedupe = self._push_order = _too_early
+        self._push_monitor: Emit = _too_early
+        self._push_dedupe: Emit = _too_early
+        self._push_order: Emit = _too_early
         self.enter: Emit = _too_early
         self._outages: Counter[str] = Counter()
         # The id of the event that the monitor is being given, until the monitor passes it on.
@@ -75,8 +78,17 @@ class Stages:
             parked, self._parked = self._parked, []
             for event in parked:
                 self._from_dedupe(event)
+        self._tell_health(stage, not on)
+
+    def settle(self) -> None:
+        """Return once all that has entered is on record. Stages in this process never lag."""
+
+    def transport_changed(self, is_up: bool) -> None:
+        """Only the real monitor wants to know."""
+
+    def _tell_health(self, stage: str, up: bool) -> None:
         if callable(health := getattr(self._stages["monitor"], "health", None)):
-            self._guarded("the monitor", health, stage, not on)
+            self._guarded("the monitor", health, stage, up)
 
     @property
     def has_backlog(self) -> bool:

@@ -6,6 +6,8 @@ from workbench.scenario.event import Event
 class Watcher:
     """Doors call these while the watcher is in their list, which is empty for most of a run."""
 
+    would_block_replay = False
+
     def offered(self, event: Event, is_repeat: bool) -> None:
         """A send is about to begin."""
 

@@ -42,9 +42,9 @@ def describe_command(command: Sequence[str]) -> str:
 
 class ServiceSubject:
     def __init__(self, scenario: Scenario, service: Service) -> None:
-        if scenario.pipeline or scenario.adapter or scenario.time_scale != 1:
+        if scenario.pipeline or scenario.adapter or scenario.stack or scenario.time_scale != 1:
             raise InputError(
-                "a [service] runs as it is, in real time: leave out pipeline, adapter and time_scale"
+                "a [service] runs as it is, in real time: leave out pipeline, adapter, stack and time_scale"
             )
         if os.name != "posix":
             raise InputError("running a service needs Linux or macOS; on Windows, use WSL")

@@ -28,7 +28,36 @@ def _latency_axis(rows: Rows, fields: list[str], title: str) -> Any:
     return alt.Y("value:Q", title=title, scale=scale, axis=axis)
 
 
+def _heartbeats(timeline: Timeline) -> Part:
+    """In place of the replay panels, for an imported run."""
+    rows = [
+        row | {"series": name}
+        for name in ("received", "ordered")
+        for row in traffic.counter_rates(timeline.run, name)
+    ]
+    rate = alt.Y("rate:Q", title="events a second (root scale)", **_RATE)
+    lines = named("rates").mark_line(clip=True, strokeWidth=1.5, interpolate="step-after")
+    panels = [
+        timeline.panel(
+            lines.encode(timeline.x, rate, _colour("series", {"received": BLUE, "ordered": ORANGE})),
+            height=170,
+        )
+    ]
+    backlog = [{"at": row["at_ms"], "value": row["value"]} for row in traffic.gauge(timeline.run, "monitor")]
+    if any(row["value"] for row in backlog):
+        level = alt.Y("value:Q", title="rows in the monitor", axis={"tickCount": 4})
+        area = named("backlog").mark_area(clip=True, color=BLUE, fillOpacity=0.65).encode(timeline.x, level)
+        panels.append(timeline.panel(area, height=110))
+    return Part(
+        "Replay, from the harness's heartbeats: ordering should catch up after a fault",
+        panels,
+        {"rates": rows, "backlog": backlog},
+    )
+
+
 def replay(timeline: Timeline) -> Part:
+    if timeline.run.summary.is_imported:
+        return _heartbeats(timeline)
     rows = traffic.traffic(timeline.run, timeline.buckets())
 
     def areas(colours: dict[str, str], y: Any, curve: Any, height: int) -> Any:
@@ -57,7 +86,9 @@ def replay(timeline: Timeline) -> Part:
     return Part("Replay: the backlog should climb in a fault, and return to zero", panels, {"traffic": rows})
 
 
-def latency(timeline: Timeline) -> Part:
+def latency(timeline: Timeline) -> Part | None:
+    if timeline.run.summary.is_imported:
+        return None
     rows = traffic.latencies(timeline.run, timeline.buckets())
     y = _latency_axis(rows, list(_PERCENTILES), "creation to egress (log scale)")
     folded = named("latency").transform_fold(list(reversed(_PERCENTILES)), as_=["series", "value"])
@@ -71,7 +102,9 @@ def latency(timeline: Timeline) -> Part:
     )
 
 
-def nodes(timeline: Timeline) -> Part:
+def nodes(timeline: Timeline) -> Part | None:
+    if timeline.run.summary.is_imported:
+        return None
     count = int(timeline.run.summary.settings.get("nodes", 1))
     rows = traffic.node_cells(timeline.run, timeline.buckets(90, count), _MOST_NODES)
     names = sorted({row["node"] for row in rows})
@@ -158,7 +191,7 @@ def overlay(timeline: Timeline, other: StoredRun) -> Part:
             width,
         )
     )
-    panels = [timeline.panel(rate, height=170), timeline.panel(delay, height=150)]
+    panels = [timeline.panel(rate, height=170), *[timeline.panel(delay, height=150)] * bool(delays)]
     return Part(
         "Two runs overlaid, against A's faults: look for where B parts from A",
         panels,

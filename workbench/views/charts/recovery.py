@@ -38,6 +38,8 @@ def recovery_chart(run: Summary) -> Figure:
     series: dict[str, list[dict[str, Any]]] = {}
     for fault in run.faults:
         series.setdefault(fault_label(fault), []).append(fault)
+    if run.is_imported:
+        return remark(_TITLE, "The npm harness does not measure recovery.")
     if not series:
         return remark(_TITLE, "The scenario has no faults.")
     limit_ms = float(run.settings.get("contract.recover_within_ms", "inf"))

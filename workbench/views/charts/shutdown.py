@@ -37,8 +37,12 @@ def _rows(run: Summary) -> list[dict[str, Any]]:
                 "took": took + {"timed_out": ", timed out", "failed": ", raised"}.get(phase.outcome, ""),
                 "at start": before,
                 "at end": after,
-                "most": max(before, after or 0),
-                "pending": f"{before:,}" if after in (None, before) else f"{before:,} to {after:,}",
+                "most": max(before or 0, after or 0),
+                "pending": "not recorded"
+                if before is None
+                else f"{before:,}"
+                if after in (None, before)
+                else f"{before:,} to {after:,}",
             }
         )
     return rows
@@ -47,7 +51,10 @@ def _rows(run: Summary) -> list[dict[str, Any]]:
 def shutdown_chart(run: Summary) -> Figure:
     rows = _rows(run)
     if not rows:
-        return remark("Shutdown phases", "The run was cut off before its shutdown began.")
+        return remark(
+            "Shutdown phases",
+            "Its files record none." if run.is_imported else "The run was cut off before its shutdown began.",
+        )
     height, names = _ROW_HEIGHT * len(rows), [row["phase"] for row in rows]
     outcomes = [outcome for outcome in _OUTCOMES if any(row["outcome"] == outcome for row in rows)]
     tooltip = ["phase:N", "outcome:N", "took:N", "at start:Q", "at end:Q"]

@@ -32,7 +32,9 @@ class Timeline:
     def __init__(self, run: StoredRun, start: str | None, end: str | None) -> None:
         self.run, summary = run, run.summary
         [(end_ms,)] = run.sql(
-            "select greatest(coalesce(max(at_us), 0) / 1000 + 1, 1000) from raw.sightings"
+            "select greatest(max(at_ms), 1000) from gauges"
+            if summary.is_imported
+            else "select greatest(coalesce(max(at_us), 0) / 1000 + 1, 1000) from raw.sightings"
         ).fetchall()
         self._end_ms = end_ms = (
             max(end_ms, summary.duration_ms or 0) if summary.status == "completed" else end_ms
@@ -54,7 +56,7 @@ class Timeline:
         return _time({"domain": {"param": "zoom"}}, field=field)
 
     def buckets(self, count: int = 300, lanes: int = 1) -> Buckets:
-        return Buckets.over(self._end_ms, self._focus, self.run.counts["generated"] / lanes, count)
+        return Buckets.over(self._end_ms, self._focus, self.run.counts.get("generated", 0) / lanes, count)
 
     def panel(self, *layers: Any, height: int, shaded: bool = True) -> Any:
         colour = alt.ExprRef(f"datum.state == 'fault' ? '{BAD}' : '{GOOD}'")
@@ -75,11 +77,13 @@ class Timeline:
             self.x, tooltip=["time:N", *tooltips]
         )
 
-    def figure(self, *makers: Callable[["Timeline"], Part]) -> Figure:
+    def figure(self, *makers: Callable[["Timeline"], Part | None]) -> Figure:
         if self.run.summary.settings.get("subject") == "inspection":
             return remark("Traffic", "This drill only read the broker, and sent nothing.")
         with alt.utils.schemapi.debug_mode(False):
-            parts = [make(self) for make in makers]
+            parts = [part for make in makers if (part := make(self))]
+            if not parts:
+                return remark("Latency and nodes", "An imported run has no record of each event.")
             for part in parts[1:]:
                 part.panels[0] = part.panels[0].properties(
                     title={"text": part.title, "offset": 6, "frame": "group", "fontSize": 14}
@@ -114,7 +118,11 @@ def _spans(run: Summary, end_ms: float) -> list[dict[str, Any]]:
     for fault in run.faults:
         lane = fault_label(fault) if len(names) <= _MAX_LANES else fault["kind"]
         ended_ms, recovery_ms = fault["observed_end_ms"], fault["recovery_ms"]
-        if not fault["witnessed"]:
+        if run.is_imported and fault["witnessed"]:
+            # The harness measures no recovery, and often counts a fault without noting when it was on.
+            times = "requested" if ended_ms is None else "observed"
+            parts = [("fault", fault[f"{times}_start_ms"], fault[f"{times}_end_ms"])]
+        elif not fault["witnessed"]:
             parts = [("not witnessed", fault["requested_start_ms"], min(fault["requested_end_ms"], end_ms))]
         else:
             parts = [("fault", fault["observed_start_ms"], end_ms if ended_ms is None else ended_ms)]

@@ -1,5 +1,7 @@
 """The numbers behind the charts over time, counted in SQL."""
 
+from itertools import pairwise
+
 from workbench.evidence.records import Route
 from workbench.explore.stored_run import StoredRun
 from workbench.views.charts.buckets import Buckets
@@ -78,7 +80,27 @@ def latencies(run: StoredRun, buckets: Buckets) -> Rows:
     ]
 
 
+def gauge(run: StoredRun, name: str) -> Rows:
+    """Up to a thousand of its samples, evenly spread."""
+    rows = run.rows(
+        "select at_ms, max(value) as value from gauges where name = ? group by all order by at_ms", name
+    )
+    return rows[:: len(rows) // 1_000 + 1]
+
+
+def counter_rates(run: StoredRun, name: str) -> Rows:
+    return [
+        {
+            "at": a["at_ms"],
+            "rate": round(max(0, b["value"] - a["value"]) * 1_000 / (b["at_ms"] - a["at_ms"]), 2),
+        }
+        for a, b in pairwise(gauge(run, name))
+    ]
+
+
 def output_rates(run: StoredRun, buckets: Buckets) -> Rows:
+    if run.summary.is_imported:
+        return counter_rates(run, "ordered")
     bucket = buckets.start_of("(at_us // 1000)")
     query = f"select {bucket}, count(*) from raw.sightings where point = 'egress' group by all"
     counts = dict(run.sql(query).fetchall())

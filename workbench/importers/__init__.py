@@ -1,0 +1,44 @@
+"""Runs of the npm harness, turned into evidence. They have counters and no record of each event."""
+
+import shutil
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.evidence import layout
+from workbench.evidence.journal import Frame
+from workbench.evidence.recorder import as_row
+from workbench.evidence.store import Sealer
+from workbench.importers.harness_files import HarnessRun, find_harness_runs
+from workbench.importers.records import records_of
+from workbench.importers.settings import scenario_of
+from workbench.scenario.loading import scenario_text
+
+
+def import_runs(source: Path, output_dir: Path) -> list[Path]:
+    """The new folders. The source is only read."""
+    found = find_harness_runs(source)
+    if any(output_dir.resolve().is_relative_to(folder.resolve()) for folder in found):
+        raise InputError(f"{output_dir} is inside the run that is being imported; give another --output-dir")
+    return [_import(HarnessRun(folder), output_dir) for folder in found]
+
+
+def _import(run: HarnessRun, output_dir: Path) -> Path:
+    scenario = scenario_of(run)
+    folder = layout.create_folder(output_dir, run.name)
+    try:
+        text = scenario_text(scenario, folder) if scenario else ""
+        if text:
+            layout.write_atomically(folder / layout.SCENARIO, text)
+        sealer = Sealer(folder)
+        try:
+            sealer.builder.add(
+                [Frame(run.elapsed_ms, {}, list(map(as_row, records_of(run, scenario, text))))]
+            )
+            sealer.builder.finish()
+            sealer.publish()
+        finally:
+            sealer.discard()
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder

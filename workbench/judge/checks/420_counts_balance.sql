@@ -1,0 +1,13 @@
+-- subject: imported
+-- claim: As many events were ordered as were generated, not counting the repeats that ordering noticed
+-- examines: pairs of counters
+-- degrades: shortfalls
+select
+    case when missing > 0 then missing || ' fewer events were ordered than generated' end as problem,
+    case when setting('order.late_policy') = 'drop' and missing <= counted('late')
+        then 'as many were late, under the drop policy' end as excuse,
+    case
+        when missing is null then 'the files have no final counts'
+        when counted('generated') <= 0 then 'the run generated no event'
+    end as doubt
+from (select counted('generated') - counted('copies_ordered') + coalesce(counted('repeats_noticed'), 0) as missing)
