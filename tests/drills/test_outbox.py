@@ -101,6 +101,47 @@ def test_a_neighbour_starves_the_relay_only_if_they_share_a_lock_id(drill, lock_
     assert fired(run) == ({"not_starved"} if lock_id == 900_001 else set()), str(run)
 
 
+ODD_RELAY = """
+import pathlib, sys
+from workbench.programs.relay import Relay
+
+class Away(Relay):
+    async def claim(self, database):
+        # As if between two polls for just as long as the neighbour holds its lock.
+        held = await database.execute("select count(*) from pg_locks where objid = 900003")
+        return await super().claim(database) if await held.fetchone() == (0,) else []
+
+class Blocking(Relay):
+    async def take_lock(self, database):
+        return await database.execute("select pg_advisory_xact_lock(900003)")
+
+started = pathlib.Path(__file__).with_name("started")
+if not started.exists():
+    started.touch()
+    sys.exit(3)
+globals()[sys.argv[1]]().main()
+"""
+
+
+@pytest.mark.parametrize(("relay", "status"), [("Away", "unknown"), ("Blocking", "violated")])
+def test_only_a_relay_that_tried_was_starved_and_its_exit_is_its_own(drill, relay, status):
+    run = drill(
+        "outbox-lock",
+        duration="6s",
+        faults=[{"kind": "neighbour_relay", "at": "0s", "for": "6s", "lock_id": 900_003}],
+        outbox={"relay": ["{python}", str(Path(write("odd.py", ODD_RELAY)).resolve()), relay]},
+    )
+    check = run.checks["not_starved"]
+    assert (fired(run), check.status) == ({"not_starved"}, status), str(run)
+    assert "not seen to try" in check.note if relay == "Away" else check.examples
+    assert "the relay exited by itself once, and was restarted" in run.summary.diagnoses
+
+
+def test_confirms_are_lost_from_a_publish_however_seldom_the_relay_polls():
+    faults = wb.plan_drill("outbox").data["scenario"]["faults"]
+    assert [fault.get("after") for fault in faults if fault["kind"] == "lose_confirms"] == ["publish"]
+
+
 def test_a_relay_from_which_a_policy_hides_its_rows_is_stuck(run_service):
     run = run_service(None, EXAMPLES / "outbox/tenants.toml")
     assert (run.verdict, run.counts["lost"], run.counts["stuck"] > 50) == ("fail_contract", 0, True)

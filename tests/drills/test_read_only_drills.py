@@ -15,6 +15,8 @@ import workbench as wb
 from workbench.infra.brokers import shared_broker
 from workbench.infra.management import Management, path_of
 from workbench.scenario.service import choose_broker
+from workbench.subjects.inspection.comparing import Comparer
+from workbench.subjects.inspection.declarations import parse_definitions
 
 
 @pytest.fixture
@@ -96,6 +98,36 @@ def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(l
     assert "q.ready had 1 ready and 0 unacknowledged" in found["queues_drained"]
     assert "q.idle had between 0 and 1 consumers" in found["consumers_settled"]
     assert "of q.busy changed by 2" in found["no_traffic"]
+
+
+def test_the_gate_doubts_a_queue_that_dead_letters_could_pass_through_uncounted(live):
+    live.load(
+        policies=[
+            {"name": "p", "pattern": "policy", "definition": {"message-ttl": 20}, "apply-to": "queues"}
+        ],
+        exchanges=[exchange("dlx", "direct")],
+        queues=[
+            queue("a", dead_letter_exchange="", dead_letter_routing_key="old.argument"),
+            queue("b", dead_letter_exchange="dlx", dead_letter_routing_key="k"),
+            queue("old.argument", message_ttl=20),
+            queue("old.policy"),
+            queue("old.keeps", dead_letter_exchange="dlx", dead_letter_routing_key="other"),
+            queue("old.fed_by_a_watched_one", message_ttl=20),
+        ],
+        bindings=[
+            binding("dlx", "old.policy", "k"),
+            binding("dlx", "old.keeps", "k"),
+            binding("dlx", "old.fed_by_a_watched_one", "other"),
+        ],
+    )
+    listing = path_of("queues", live.place.vhost)
+    wait_for(lambda: any(found.get("policy") for found in live.api.request("GET", listing)))
+    run = live.drill("drain-gate", queues="^old", quiet="500ms", lag="0s", every="250ms", within="60s")
+    assert (run.verdict, fired(run)) == ("invalid_run", {"no_traffic"}), str(run)
+    assert sorted(found.detail.partition(" can ")[0] for found in run.checks["no_traffic"].findings) == [
+        "old.argument has a message TTL and a",
+        "old.policy has a message TTL and b",
+    ]
 
 
 def test_a_gap_in_sampling_cannot_pass(live, monkeypatch):
@@ -212,6 +244,56 @@ def test_topology_against_a_live_broker(live):
     }.items():
         assert all(text in found[check] for text in texts), found[check]
     assert live.api.request("GET", path_of("definitions", live.place.vhost)) == before
+
+
+def test_the_files_stand_in_for_permissions_only_where_the_broker_hides_them(live, monkeypatch):
+    live.load(**SOUND)
+    vhost, user = live.place.vhost, f"app-{live.place.vhost}"
+    rights = {"configure": ".*", "write": ".*", "read": ".*"}
+    declared = write("d.json", json.dumps(SOUND | {"permissions": [{"user": user, **rights}]}))
+    run = live.drill("topology", declared=declared)
+    assert (fired(run), "no such user" in run.checks["permitted"].note) == ({"permitted"}, True), str(run)
+
+    live.api.request("PUT", path_of("users", user), {"password": "hunter2", "tags": "monitoring"})
+    assert fired(live.drill("topology", declared=declared)) == {"permitted"}
+
+    live.api.request("PUT", path_of("permissions", vhost, user), dict.fromkeys(rights, "^$"))
+    monkeypatch.setenv("LIVE", f"http://{user}:hunter2@{live.api.address}")
+    run = live.drill("topology", declared=declared, vhost=vhost)
+    assert (run.verdict, "those in the files were used" in str(run)) == ("pass", True), str(run)
+    live.api.request("DELETE", path_of("users", user))
+
+
+def problems(declared, found):
+    both = (parse_definitions(table, "a test").placed_in("/") for table in (declared, found))
+    return [row.problem for row in Comparer(*both).examine() if row.problem]
+
+
+@pytest.mark.parametrize(
+    ("source", "key", "dead", "dead_key", "lands"),
+    [
+        ("direct", "a.b", "direct", "dead", False),
+        ("topic", "a.b", "topic", "b.*", False),
+        ("direct", "a.b", "topic", "a.*", True),
+        ("topic", "a.*", "direct", "a.b", True),
+        ("fanout", "ignored", "direct", "a.b", True),
+    ],
+)
+def test_a_dead_letter_keeps_the_key_that_it_came_with(source, key, dead, dead_key, lands):
+    table = {
+        "exchanges": [exchange("", "direct"), exchange("in", source), exchange("dlx", dead)],
+        "queues": [queue("q", dead_letter_exchange="dlx"), queue("dead")],
+        "bindings": [binding("", "q", "q"), binding("in", "q", key), binding("dlx", "dead", dead_key)],
+    }
+    lost = "has the dead-letter exchange dlx, where no queue is bound for the key 'a.b'"
+    assert problems(table, table) == ([] if lands else [lost])
+
+
+def test_two_declarations_of_a_queue_must_agree():
+    found = {"queues": [queue("q")]}
+    assert not problems({"queues": [queue("q") | {"type": "classic"}, queue("q")]}, found)
+    [problem] = problems({"queues": [queue("q") | {"type": "quorum"}, queue("q")]}, found)
+    assert "x-queue-type is 'quorum' in one and 'classic' in another" in problem
 
 
 def test_manifests_against_a_history_on_a_private_broker():

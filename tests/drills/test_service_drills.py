@@ -131,7 +131,7 @@ def test_a_dry_run_prints_the_plan_and_starts_nothing(name):
     [
         (["migration", "--broker", "env:LIVE"], "only on one that the workbench starts"),
         (["outbox", "--broker", "env:LIVE"], "only on one that the workbench starts"),
-        (["reconnect", "--base", "10s"], "base is above cap"),
+        (["reconnect", "--base", "10s"], "above the cap of 4s; state your cap with --cap"),
         (["reconnect", "--base", "10"], "--base: the duration 10 has no unit"),
         (["drain-gate", "--queues", "orders"], "give both --queues"),
         (["drain-gate", "--queues", "*", "--broker", "env:LIVE"], "not a regular expression"),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
+from workbench.explore.across import connect_across
 
 
 @pytest.mark.parametrize(
@@ -26,3 +27,12 @@ def test_format_1_opens_is_judged_and_is_charted(name, verdict):
     for chart in (run.charts.verdict(), run.charts.replay(), run.charts.shutdown()):
         assert chart.to_dict()["datasets"]
     assert wb.load_scenario(run.folder / "scenario.toml").name == stored.scenario
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_one_query_takes_runs_from_before_and_after_a_table_gained_a_column(step):
+    zipfile.ZipFile(Path(__file__).with_name("format-1.zip")).extractall("runs")
+    old, new = wb.open("runs/service"), wb.run(duration="1m")
+    query = "select count(*), count(is_relay) from replicas"
+    with connect_across([old.summary, new.summary][::step], (), query) as connection:
+        assert connection.sql(query).fetchall() == [(len(old.rows("from replicas")), 0)]

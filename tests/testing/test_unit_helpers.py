@@ -72,7 +72,7 @@ async def fail():
         (lambda: beside(heartbeat(), asyncio.sleep(7)), AssertionError, r"heartbeat\(\) at .* is due in 3 s"),
         (lambda: beside(fail(), asyncio.sleep(1)), KeyError, "nobody awaited"),
         (fail, KeyError, "nobody awaited"),
-        (lambda: asyncio.to_thread(int), RuntimeError, "needs real I/O or threads"),
+        (lambda: asyncio.to_thread(int), RuntimeError, r"needs real I/O or threads.*asyncio\.run\(\)$"),
     ],
 )
 def test_the_clock_names_what_went_wrong(virtual_clock, test, error, message):
@@ -102,6 +102,39 @@ def test_the_double_records_and_fails_and_closes_on_demand(virtual_clock, channe
     ]
     assert channel_double.calls[0].arguments["type"] == "topic"
     assert list(map(str, closes)) == ["gone"]
+
+
+def test_the_double_takes_a_consumer_that_iterates(virtual_clock, channel_double):
+    async def consumer(channel, last):
+        async with channel:
+            queue = await channel.declare_queue("in", robust=False)
+            seen = []
+            async with queue.iterator(no_ack=True) as messages:
+                async for message in messages:
+                    seen.append(message)
+                    if message == last:
+                        break
+            return seen
+
+    async def test(channel, last):
+        consuming = asyncio.create_task(consumer(channel, last))
+        await virtual_clock.advance(1)
+        deliver = channel.calls[-1].arguments["callback"]
+        await deliver("a")
+        await deliver("b")
+        await virtual_clock.advance(1)
+        if last is None:
+            await channel.close(ConnectionError("gone"))
+        return await consuming
+
+    assert virtual_clock.run(test(channel_double, "a")) == ["a"]
+    assert [method for method, _ in channel_double.order] == ["declare_queue", "consume", "cancel", "close"]
+    assert virtual_clock.run(test(ChannelDouble(), None)) == ["a", "b"]
+
+
+def test_the_double_refuses_to_fail_a_call_that_it_never_records(channel_double):
+    with pytest.raises(ValueError, match=r"'basic_publish'; choose one of .*publish"):
+        channel_double.fail_next("basic_publish", OSError())
 
 
 async def bind(channel, queue, exchange):

@@ -25,6 +25,9 @@ class VirtualClockError(RuntimeError):
 
 
 class VirtualClock(Clock):
+    # What the user can do about code that needs real time.
+    way_out = "add --time-scale to run on the wall clock"
+
     def __init__(self) -> None:
         super().__init__()
         self.now_ms = 0
@@ -90,7 +93,7 @@ class VirtualClock(Clock):
     def _refuse(self, problem: str) -> NoReturn:
         places = sorted({place for task in asyncio.all_tasks(self._loop) if (place := where_waiting(task))})
         where = f" ({'; '.join(places[:3])})" if places else ""
-        raise VirtualClockError(f"{problem}{where}; wait on a timer or an event, or use --time-scale")
+        raise VirtualClockError(f"{problem}{where}; wait on a timer or an event, or {self.way_out}")
 
 
 class _VirtualLoop(asyncio.AbstractEventLoop):
@@ -110,7 +113,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
         def refuse(*_args: object, **_options: object) -> NoReturn:
             error = VirtualClockError(
                 f"{name}() needs real I/O or threads, which the virtual clock cannot wait for;"
-                " add --time-scale to run on the wall clock"
+                f" {self._clock.way_out}"
             )
             # Reported as well as raised, because a retry loop in the caller may swallow it.
             self._ready.append(Timer(self.call_exception_handler, ({"exception": error},)))

@@ -199,7 +199,7 @@ class QueueSample(Record):
 
 
 class Inspected(Record):
-    """One thing that the topology drill compared."""
+    """One thing that the topology drill compared, or a queue whose traffic the drain gate could not see."""
 
     table = "inspected"
 
@@ -274,6 +274,7 @@ class ReplicaRecord(Record):
     needed_sigkill: bool = False
     killed_by_fault: bool = False
     output_tail: str = ""
+    is_relay: bool = False
 
 
 FailureKind = Literal["interrupted", "crashed", "not_started", "deadline"]

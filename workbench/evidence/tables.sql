@@ -41,7 +41,7 @@ create table connections (
 );
 create table replicas (
     replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
-    needed_sigkill boolean, killed_by_fault boolean, output_tail text
+    needed_sigkill boolean, killed_by_fault boolean, output_tail text, is_relay boolean
 );
 -- Of drills and outboxes.
 create table dials (dial integer, at_ms double, outcome text, prefetch integer);

@@ -87,10 +87,15 @@ def _gather(connection: Connection, runs: Sequence[Summary], views: list[str]) -
         connection.execute(f"attach {literal(path.absolute())} as one (type duckdb, read_only); use one")
         for view in views:
             rows = f"select {number} as run, * from {view}"
-            is_first = number == min(kept)
-            connection.execute(
-                f"create table evidence.main.{view} as {rows}"
-                if is_first
-                else f"insert into evidence.main.{view} {rows}"
-            )
+            target = f"evidence.main.{view}"
+            if number == min(kept):
+                connection.execute(f"create table {target} as {rows}")
+                continue
+            # Tables gain columns, so runs that were stored by different versions may not have the same ones.
+            known, own = connection.sql(f"from {target}").columns, connection.sql(rows)
+            for name, kind in zip(own.columns, own.types, strict=True):
+                if name not in known:
+                    quoted = name.replace('"', '""')
+                    connection.execute(f'alter table {target} add column "{quoted}" {kind}')
+            connection.execute(f"insert into {target} by name {rows}")
         connection.execute("use evidence; detach one")

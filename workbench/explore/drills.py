@@ -105,7 +105,8 @@ def _outbox(_drill: Drill, _options: Table) -> Table:
         _fault("relay_kill", 1, after="publish"),
         _fault("service_kill", 4, after="effect"),
         _fault("service_kill", 7, after="commit"),
-        _fault("lose_confirms", 10, 1),
+        # At a publish, since a relay that polls seldom may send nothing in a fixed second.
+        _fault("lose_confirms", 10, 1, after="publish"),
         _fault("half_open", 14.5, 0.5, connections="publishing"),
         _fault("database_restart", 20),
     ]

@@ -1,12 +1,19 @@
-"""Following a PostgreSQL connection from the outside, only far enough to see which event a commit was for."""
+"""Following a PostgreSQL connection from the outside, only far enough to see an event's commit, or a try for a lock."""
 
 import re
 from collections.abc import Callable
 
 _IDLE = b"Z\x00\x00\x00\x05I"
 _WROTE = re.compile(rb"C\x00\x00\x00.(?:INSERT 0|UPDATE|DELETE|MERGE) [1-9]", re.DOTALL)
+# The call by name or, since a prepared statement is not sent again, a row that holds only false, as text or binary.
+_LOCK_TRY = re.compile(rb"(?i:advisory_(?:xact_)?lock)|D\x00\x00\x00\x0b\x00\x01\x00\x00\x00\x01[f\x00]")
 # Enough to hold an id or a reply that a read has cut in two.
 _OVERLAP_BYTES = 128
+
+
+def shows_a_lock_try(data: bytes) -> bool:
+    """Whether these bytes, of either direction, ask for an advisory lock or refuse one."""
+    return bool(_LOCK_TRY.search(data))
 
 
 class Reads:

@@ -42,7 +42,13 @@ silence as (
     order by fault
     limit 1
 ),
-exits as (select count(*) as unasked from replicas where sigterm_ms is null and not killed_by_fault and not is_producer)
+exits as (
+    select if(is_relay, 'the relay', 'the service') as who, count(*) as unasked
+    -- A stored run may lack the column.
+    from (from replicas union all by name select null::boolean as is_relay where false)
+    where sigterm_ms is null and not killed_by_fault and not is_producer
+    group by who
+)
 select text
 from (
     select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0 and not was_served
@@ -83,7 +89,7 @@ from (
     select 0, 'the producer had ended before the load did, with status ' || exit_status
     from replicas where is_producer and ended_ms < (select start_ms from shutdown where phase = 'service_draining')
     union all
-    select 6, 'the service exited by itself ' || unasked || ' times, and was restarted' from exits where unasked > 0
+    select 6, who || ' exited by itself ' || if(unasked = 1, 'once', unasked || ' times') || ', and was restarted' from exits
     union all
     select 1, 'the poison message was acknowledged and dropped; rejecting it would have dead-lettered it'
     from steps where poisoned and ack is not null and not done

@@ -17,6 +17,10 @@ union all
 select 'a limit of attempts: none was stated, so no outage was made to outlast one'
 where setting('drill') = 'reconnect' and setting('backoff.attempts') is null
 union all
+select 'the permissions that ' || setting('topology.user') || ' has on the broker: this login may not read them,'
+    || ' so those in the files were used'
+where setting('topology.permissions') = 'declared'
+union all
 select 'your real system, wherever the reference model stood in for it' from run where is_model
 union all
 select 'real time, sockets and threads: the run used the virtual clock' from run where time_scale is null

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
 from workbench.errors import InputError
+from workbench.scenario.durations import format_duration
 from workbench.scenario.validation import (
     PASSWORD_IN_URL,
     Count,
@@ -88,7 +89,9 @@ class Reconnect(Drill):
 
     @model_validator(mode="after")
     def _ascends(self) -> Self:
-        self._require_order("base_ms", "cap_ms")
+        if self.base_ms > self.cap_ms:
+            base, cap = format_duration(self.base_ms), format_duration(self.cap_ms)
+            raise InputError(f"the base of {base} is above the cap of {cap}; state your cap with --cap")
         return self
 
 

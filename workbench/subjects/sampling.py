@@ -6,12 +6,17 @@ from itertools import count
 from typing import Any
 
 from workbench.engine.rig import Rig
-from workbench.evidence.records import QueueSample
+from workbench.evidence.records import Inspected, QueueSample
 from workbench.infra.brokers.base import BrokerError
 from workbench.infra.management import Management, path_of
 from workbench.scenario.drills import Gate
+from workbench.subjects.inspection.comparing import Comparer
+from workbench.subjects.inspection.declarations import Declarations, read_vhost
 
-_COLUMNS = "name,state,messages_ready,messages_unacknowledged,consumers,message_stats"
+_COLUMNS = (
+    "name,state,messages_ready,messages_unacknowledged,consumers,message_stats"
+    ",arguments,effective_policy_definition"
+)
 _COUNTERS = ("publish", "deliver_get", "ack", "redeliver")
 
 Reading = dict[str, tuple[int | None, int | None, int | None, int]]
@@ -32,9 +37,21 @@ def _numbers(queue: dict[str, Any]) -> tuple[int | None, int | None, int | None,
     return known.get("messages_ready"), known.get("messages_unacknowledged"), known.get("consumers"), traffic
 
 
+def _silent_exit(queue: dict[str, Any]) -> str | None:
+    """What lets a message leave this queue at once, with no counter moving."""
+    arguments, policy = queue.get("arguments") or {}, queue.get("effective_policy_definition") or {}
+    if "x-message-ttl" in arguments or "message-ttl" in policy:
+        return "a message TTL"
+    limits = ("max-length", "max-length-bytes")
+    if any(0 in (arguments.get(f"x-{key}"), policy.get(key)) for key in limits):
+        return "a length limit of 0"
+    return None
+
+
 class QueueWatch:
     def __init__(self, api: Management, vhost: str, pattern: str, gate: Gate) -> None:
         self._api, self._vhost, self._pattern, self._gate = api, vhost, pattern, gate
+        self._latest: list[dict[str, Any]] = []
 
     def require_queues(self) -> None:
         overview = self._api.overview(self._vhost)
@@ -46,6 +63,35 @@ class QueueWatch:
             raise BrokerError(f"no queue in the virtual host {self._vhost!r} matches {self._pattern!r}")
 
     async def watch(self, rig: Rig) -> None:
+        await self._sample(rig)
+        if not rig.ended_by:
+            for name, doubt in (await asyncio.to_thread(self._blind_spots)).items():
+                rig.recorder.note(Inspected(aspect="blind_spot", thing=name, problem=doubt))
+
+    def _blind_spots(self) -> dict[str, str]:
+        """Neither a dead letter's arrival nor its expiry is counted, so it could pass between two samples."""
+        exits = {queue["name"]: way for queue in self._latest if (way := _silent_exit(queue))}
+        if not exits:
+            return {}
+        try:
+            found = read_vhost(self._api, self._vhost)
+        except BrokerError as error:
+            return {
+                name: f"{name} has {way}, and what dead-letters into it could not be read: {error}"
+                for name, way in exits.items()
+            }
+        routes, watched = Comparer(Declarations(), found), {queue["name"] for queue in self._latest}
+        doubts: dict[str, str] = {}
+        # What a watched queue passes on was counted as it entered that one, or is doubted there.
+        for source in (queue for queue in found.queues if queue.name not in watched):
+            for name in routes.may_dead_letter_to(source, exits.keys() - doubts.keys()):
+                doubts[name] = (
+                    f"{name} has {exits[name]} and {source.name} can dead-letter into it, so messages could pass"
+                    f" with no counter moving; watch {source.name} too, or end that route"
+                )
+        return doubts
+
+    async def _sample(self, rig: Rig) -> None:
         gate, clock = self._gate, rig.clock
         give_up_ms, watch_ms = clock.now_ms + gate.within_ms, gate.quiet_ms + gate.lag_ms
         before: Reading | None = None
@@ -90,4 +136,5 @@ class QueueWatch:
         query = {"name": self._pattern, "use_regex": "true", "columns": _COLUMNS, "sort": "name"}
         queues = self._api.pages(path_of("queues", self._vhost), query)
         # The broker's own filter ignores letter case.
-        return {queue["name"]: _numbers(queue) for queue in queues if re.search(self._pattern, queue["name"])}
+        self._latest = [queue for queue in queues if re.search(self._pattern, queue["name"])]
+        return {queue["name"]: _numbers(queue) for queue in self._latest}

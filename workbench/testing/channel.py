@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from aio_pika.exceptions import ChannelInvalidStateError, ChannelNotFoundEntity, ChannelPreconditionFailed
 from aio_pika.tools import CallbackCollection
@@ -14,6 +14,7 @@ from aiormq.exceptions import ChannelAccessRefused
 from workbench.infra.equivalence import differences
 
 _BUILT_IN = {"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers"}
+_METHODS = ("bind", "cancel", "consume", "declare_exchange", "declare_queue", "publish", "set_qos")
 
 
 class Call(NamedTuple):
@@ -36,6 +37,12 @@ class ChannelDouble:
         self.close_callbacks: Any = CallbackCollection(self)
         self.default_exchange = ExchangeDouble(self, "")
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        await self.close()
+
     @property
     def order(self) -> list[tuple[str, str]]:
         """The method and the name of each call."""
@@ -43,11 +50,16 @@ class ChannelDouble:
 
     def fail_next(self, method: str, error: BaseException) -> None:
         """The next call of this method raises. The channel stays open."""
-        self._failures[method].append(error)
+        self._plan(method, error)
 
     def hang_next(self, method: str) -> None:
         """The next call gets no answer, as when a confirm is lost. Only its time-out or a close ends it."""
-        self._failures[method].append(None)
+        self._plan(method, None)
+
+    def _plan(self, method: str, failure: BaseException | None) -> None:
+        if method not in _METHODS:
+            raise ValueError(f"no call is recorded as {method!r}; choose one of {', '.join(_METHODS)}")
+        self._failures[method].append(failure)
 
     async def close(self, exc: BaseException | None = None) -> None:
         """With an error, as when the broker closes the channel."""
@@ -75,13 +87,13 @@ class ChannelDouble:
         self,
         name: str,
         type: Any = "direct",
-        *,
         durable: bool = False,
         auto_delete: bool = False,
         internal: bool = False,
         passive: bool = False,
         arguments: dict[str, Any] | None = None,
         timeout: float | None = None,
+        robust: bool = True,
     ) -> ExchangeDouble:
         wanted = {
             "type": getattr(type, "value", type),
@@ -104,6 +116,7 @@ class ChannelDouble:
         auto_delete: bool = False,
         arguments: dict[str, Any] | None = None,
         timeout: float | None = None,
+        robust: bool = True,
     ) -> QueueDouble:
         wanted: dict[str, Any] = {
             "durable": durable,
@@ -198,12 +211,24 @@ class _Destination:
 
 class ExchangeDouble(_Destination):
     async def bind(
-        self, exchange: Any, routing_key: str = "", *, arguments: Any = None, timeout: float | None = None
+        self,
+        exchange: Any,
+        routing_key: str = "",
+        *,
+        arguments: Any = None,
+        timeout: float | None = None,
+        robust: bool = True,
     ) -> None:
         await self._bind("exchange", exchange, routing_key, arguments, timeout)
 
     async def publish(
-        self, message: Any, routing_key: str, *, mandatory: bool = True, timeout: float | None = None
+        self,
+        message: Any,
+        routing_key: str,
+        *,
+        mandatory: bool = True,
+        immediate: bool = False,
+        timeout: float | None = None,
     ) -> None:
         """Recorded, and not routed. Only a broker can show where a message goes."""
         await self.channel._call(
@@ -220,6 +245,7 @@ class QueueDouble(_Destination):
         *,
         arguments: Any = None,
         timeout: float | None = None,
+        robust: bool = True,
     ) -> None:
         await self._bind(
             "queue", exchange, self.name if routing_key is None else routing_key, arguments, timeout
@@ -233,6 +259,7 @@ class QueueDouble(_Destination):
         arguments: Any = None,
         consumer_tag: str | None = None,
         timeout: float | None = None,
+        robust: bool = True,
     ) -> str:
         tag = consumer_tag or f"ctag-{len(self.channel.calls)}"
         await self.channel._call(
@@ -248,5 +275,61 @@ class QueueDouble(_Destination):
         await self.channel._require("queue", self.name)
         return tag
 
-    async def cancel(self, consumer_tag: str, timeout: float | None = None) -> None:
+    async def cancel(self, consumer_tag: str, timeout: float | None = None, nowait: bool = False) -> None:
         await self.channel._call("cancel", self.name, timeout, consumer_tag=consumer_tag)
+
+    def iterator(self, **options: Any) -> IteratorDouble:
+        return IteratorDouble(self, options)
+
+
+class IteratorDouble:
+    """It yields what a test gives to the callback of its `consume` call, until it or the channel is closed."""
+
+    def __init__(self, queue: QueueDouble, options: dict[str, Any]) -> None:
+        self._queue, self._options = queue, options
+        self._messages: deque[Any] = deque()
+        self._changed = asyncio.Event()
+        self._tag: str | None = None
+        self._is_closed = False
+
+    async def consume(self) -> None:
+        if self._tag is None:
+            self._tag = await self._queue.consume(self._on_message, **self._options)
+            self._queue.channel.close_callbacks.add(self._on_close)
+
+    async def close(self) -> None:
+        if not self._is_closed:
+            self._on_close()
+            if self._tag and not self._queue.channel.is_closed:
+                await self._queue.cancel(self._tag)
+
+    async def __aenter__(self) -> Self:
+        await self.consume()
+        return self
+
+    async def __aexit__(self, *_error: object) -> None:
+        await self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        while not self._is_closed:
+            await self.consume()
+            if self._messages:
+                return self._messages.popleft()
+            self._changed.clear()
+            try:
+                await asyncio.wait_for(self._changed.wait(), self._options.get("timeout") or None)
+            except (TimeoutError, asyncio.CancelledError):
+                await self.close()
+                raise
+        raise StopAsyncIteration
+
+    async def _on_message(self, message: Any) -> None:
+        self._messages.append(message)
+        self._changed.set()
+
+    def _on_close(self, *_cause: object) -> None:
+        self._is_closed = True
+        self._changed.set()

@@ -15,6 +15,8 @@ T = TypeVar("T")
 class _Watched(VirtualClock):
     """It knows where each timer was set, and tells its conductor when nothing more can happen."""
 
+    way_out = "replace that code with a double, or run the test with asyncio.run()"
+
     def __init__(self, limit_ms: float) -> None:
         super().__init__()
         self._origins: dict[Timer, str | None] = {}

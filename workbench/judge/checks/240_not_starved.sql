@@ -12,19 +12,35 @@ held as (
     join faults on kind = 'neighbour_relay' and at_ms between observed_start_ms and observed_end_ms
     where name = 'neighbour holds'
 ),
--- A relay that got out nothing in all that time was starved. One that is only slow was not.
+-- A relay that tried, and got out nothing in all that time, was starved. One that is only slow was not.
 judged as (
-    select *, exists (from sightings where point = 'publish' and at_ms between from_ms + 1000 and until_ms - 200) as moved
+    select
+        *,
+        exists (from sightings where point = 'publish' and at_ms between from_ms + 1000 and until_ms - 200) as moved,
+        exists (from gauges where name = 'relay blocked' and at_ms between from_ms and until_ms) as blocked,
+        -- A later try would have had no time to publish.
+        (select max(at_ms) from gauges where name = 'relay tried' and at_ms between from_ms and until_ms - 1000) as tried_ms
     from held
+),
+waiting as (
+    select event_id, at_ms, from_ms, moved, not moved and (blocked or coalesce(tried_ms > at_ms + 200, false)) as starved
+    from attempts
+    join judged on at_ms between from_ms + 1000 and until_ms - 2000
+    where outcome = 'confirmed'
 )
 select
     event_id,
     at_ms,
-    case when not moved then 'no row was published for as long as the neighbour held its lock' end as problem
-from attempts
-join judged on at_ms between from_ms + 1000 and until_ms - 2000
-where outcome = 'confirmed'
+    case when starved then 'no row was published for as long as the neighbour held its lock' end as problem,
+    null as doubt
+from waiting
 union all
-select null, at_ms, case when value > 0 then 'the neighbour found its lock taken ' || value::bigint || ' times' end
+select null, from_ms, null, 'the relay published nothing while the neighbour held its lock, but was not seen to try'
+    || ' for its own; have it poll more often, or give neighbour_relay a longer `for`'
+from waiting
+group by from_ms
+having not bool_or(moved or starved)
+union all
+select null, at_ms, case when value > 0 then 'the neighbour found its lock taken ' || value::bigint || ' times' end, null
 from gauges
 where name = 'neighbour refused'

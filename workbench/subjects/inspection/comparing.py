@@ -26,6 +26,14 @@ class Examined(NamedTuple):
     problem: str | None
 
 
+class Grants(NamedTuple):
+    """What a user may do. Of two permissions for one virtual host, the later counts."""
+
+    user: str
+    permissions: Sequence[Permission]
+    user_exists: bool = True
+
+
 def _label(entry: Named | Binding | Policy) -> str:
     where = "" if entry.vhost == "/" else f" in {entry.vhost}"
     if isinstance(entry, Binding):
@@ -57,10 +65,8 @@ def _topic_matches(pattern: Sequence[str], words: Sequence[str]) -> bool:
 
 
 class Comparer:
-    def __init__(
-        self, declared: Declarations, found: Declarations, names: str | None, user: str | None
-    ) -> None:
-        self._declared, self._found, self._names, self._user = declared, found, names, user
+    def __init__(self, declared: Declarations, found: Declarations, names: str | None = None) -> None:
+        self._declared, self._names = declared, names
         self._default_types = {
             v.name: v.default_queue_type
             for v in (*declared.vhosts, *found.vhosts)
@@ -70,13 +76,46 @@ class Comparer:
         # The broker as it would be once the declarations are applied.
         self._merged = self._present | self._wanted
         self._bindings: dict[tuple[str, str], list[Binding]] = {}
+        self._into_queues: dict[tuple[str, str], list[Binding]] = {}
         for entry in self._merged.values():
             if isinstance(entry, Binding):
+                if entry.destination_type == "queue":
+                    self._into_queues.setdefault((entry.vhost, entry.destination), []).append(entry)
                 self._bindings.setdefault((entry.vhost, entry.source), []).append(entry)
         self._policies = [entry for entry in self._merged.values() if isinstance(entry, Policy)]
 
-    def examine(self) -> list[Examined]:
-        return [*self._drift(), *self._dead_letters(), *self._permissions()]
+    def examine(self, grants: Grants | None = None) -> list[Examined]:
+        permissions = self._permissions(grants) if grants else ()
+        return [*self._contradictions(), *self._drift(), *self._dead_letters(), *permissions]
+
+    def may_dead_letter_to(self, queue: Queue, candidates: set[str]) -> set[str]:
+        """With no dead-letter key of its own, a message may carry any key."""
+        exchange, key = (self._setting(queue, f"dead-letter-{part}") for part in ("exchange", "routing-key"))
+        if exchange is None:
+            return set()
+        if not exchange:
+            return candidates if key is None else candidates & {key}
+        return candidates.intersection(self._queues_reached(queue.vhost, exchange, key, set()))
+
+    def _contradictions(self) -> Iterator[Examined]:
+        """Only the last declaration of a thing is compared with the broker, so the others must agree with it."""
+        for entry in self._declared.entries():
+            if isinstance(entry, Named | Policy) and (last := self._wanted[_label(entry)]) is not entry:
+                one, other = self._flat(entry), self._flat(last)
+                if clashes := [
+                    f"{key} is {one.get(key)!r} in one and {other.get(key)!r} in another"
+                    for key in one | other
+                    if one.get(key) != other.get(key)
+                ]:
+                    problem = f"has declarations that contradict each other: {'; '.join(clashes)}"
+                    yield Examined("drift", _label(entry), problem)
+
+    def _flat(self, entry: Named | Policy) -> dict[str, Any]:
+        fields = self._as_stored(entry) if isinstance(entry, Named) else msgspec.structs.asdict(entry)
+        if isinstance(entry, Queue):
+            del fields["type"]  # It is among the arguments, however it was written.
+        arguments: dict[str, Any] = fields.pop("arguments", {})
+        return arguments | fields
 
     def _drift(self) -> Iterator[Examined]:
         for label, wanted in self._wanted.items():
@@ -138,10 +177,19 @@ class Comparer:
             if isinstance(queue, Queue) and (label in self._wanted or self._should_be_declared(queue)):
                 exchange = self._setting(queue, "dead-letter-exchange")
                 if exchange is not None:
-                    problem = self._why_lost(
-                        queue.vhost, str(exchange), self._setting(queue, "dead-letter-routing-key")
-                    )
-                    yield Examined("dead_letters", label, problem)
+                    key = self._setting(queue, "dead-letter-routing-key")
+                    # With no dead-letter key, a message keeps the one that it came with.
+                    keys = [None, *self._arriving_keys(queue)] if key is None else [str(key)]
+                    problems = (self._why_lost(queue.vhost, str(exchange), each) for each in keys)
+                    yield Examined("dead_letters", label, next(filter(None, problems), None))
+
+    def _arriving_keys(self, queue: Queue) -> Iterator[str]:
+        """Those that its bindings spell out. A wildcard, or an exchange that ignores keys, names none."""
+        for binding in self._into_queues.get((queue.vhost, queue.name), ()):
+            source = self._merged.get(_label(Exchange(name=binding.source, vhost=queue.vhost)))
+            kind = source.type if source and binding.source else None
+            if kind == "direct" or (kind == "topic" and not {"*", "#"} & {*binding.routing_key.split(".")}):
+                yield binding.routing_key
 
     def _setting(self, entry: Named, key: str) -> Any:
         """An argument outranks the one policy that applies."""
@@ -166,39 +214,33 @@ class Comparer:
             return None if is_there else f"sends dead letters to the queue {key}, which does not exist"
         if _label(Exchange(name=exchange, vhost=vhost)) not in self._merged:
             return f"has the dead-letter exchange {exchange}, which does not exist"
-        if not self._reaches_a_queue(vhost, exchange, None, set()):
+        if not self._reaches_a_queue(vhost, exchange, None):
             return f"has the dead-letter exchange {exchange}, which has no queue"
-        if key is not None and not self._reaches_a_queue(vhost, exchange, str(key), set()):
+        if key is not None and not self._reaches_a_queue(vhost, exchange, key):
             return f"has the dead-letter exchange {exchange}, where no queue is bound for the key {key!r}"
         return None
 
-    def _reaches_a_queue(self, vhost: str, name: str, key: str | None, passed: set[str]) -> bool:
+    def _reaches_a_queue(self, vhost: str, name: str, key: str | None) -> bool:
+        return next(self._queues_reached(vhost, name, key, set()), None) is not None
+
+    def _queues_reached(self, vhost: str, name: str, key: str | None, passed: set[str]) -> Iterator[str]:
         exchange = self._merged.get(_label(Exchange(name=name, vhost=vhost)))
         if not exchange or name in passed:
-            return False
+            return
         passed.add(name)
         for binding in self._bindings.get((vhost, name), ()):
             if key is None or _routes(exchange.type, binding.routing_key, key):
-                if (
-                    binding.destination_type == "queue"
-                    and _label(Queue(name=binding.destination, vhost=vhost)) in self._merged
-                ):
-                    return True
-                if binding.destination_type != "queue" and self._reaches_a_queue(
-                    vhost, binding.destination, key, passed
-                ):
-                    return True
-        alternate = self._setting(exchange, "alternate-exchange")
-        return bool(alternate) and self._reaches_a_queue(vhost, alternate, key, passed)
+                if binding.destination_type != "queue":
+                    yield from self._queues_reached(vhost, binding.destination, key, passed)
+                elif _label(Queue(name=binding.destination, vhost=vhost)) in self._merged:
+                    yield binding.destination
+        if alternate := self._setting(exchange, "alternate-exchange"):
+            yield from self._queues_reached(vhost, alternate, key, passed)
 
-    def _permissions(self) -> Iterator[Examined]:
-        # What the broker has now decides. What is declared stands in where it has none, or will not say.
-        granted = {
-            p.vhost: p
-            for p in (*self._declared.permissions, *self._found.permissions)
-            if p.user == self._user
-        }
-        for label, entry in self._wanted.items() if self._user else ():
+    def _permissions(self, grants: Grants) -> Iterator[Examined]:
+        granted = {p.vhost: p for p in grants.permissions if p.user == grants.user}
+        why = "" if grants.user_exists else ": the broker has no such user"
+        for label, entry in self._wanted.items():
             if needs := _needs(entry):
                 permission = granted.get(entry.vhost, Permission(user=""))
                 refused = [
@@ -209,7 +251,7 @@ class Comparer:
                 yield Examined(
                     "permissions",
                     label,
-                    f"needs {' and '.join(refused)}, which {self._user} lacks" if refused else None,
+                    f"needs {' and '.join(refused)}, which {grants.user} lacks{why}" if refused else None,
                 )
 
 

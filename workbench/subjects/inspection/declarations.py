@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from workbench.errors import InputError
+from workbench.infra.management import Management, path_of
 from workbench.scenario.files import read_json, read_yaml
 
 _MAX_BYTES = 32 << 20
@@ -102,6 +103,15 @@ def parse_definitions(table: Mapping[str, Any], source: object) -> Declarations:
         return msgspec.convert(sections, Declarations, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def read_vhost(api: Management, vhost: str) -> Declarations:
+    sections = {
+        section: api.request("GET", path_of(section, vhost) + "?disable_stats=true")
+        for section in ("exchanges", "queues", "bindings")
+    }
+    policies = api.request("GET", path_of("policies", vhost))
+    return parse_definitions(sections | {"policies": policies}, "the broker")
 
 
 _SECTIONS = {

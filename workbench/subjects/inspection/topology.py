@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,18 @@ import msgspec
 
 from workbench.engine.rig import Rig
 from workbench.errors import InputError
-from workbench.evidence.records import Inspected
+from workbench.evidence.records import Inspected, Setting
 from workbench.infra.management import Management, NotFound, NotPermitted, path_of
 from workbench.scenario.drills import TopologyDrill
 from workbench.scenario.model import Scenario
 from workbench.subjects.inspection.base import Inspection
-from workbench.subjects.inspection.comparing import Comparer
-from workbench.subjects.inspection.declarations import Declarations, parse_definitions, read_declarations
+from workbench.subjects.inspection.comparing import Comparer, Grants
+from workbench.subjects.inspection.declarations import (
+    Declarations,
+    parse_definitions,
+    read_declarations,
+    read_vhost,
+)
 
 _REHEARSED = (str(Path(__file__).with_name("rehearsal.yaml")),)
 
@@ -30,6 +34,7 @@ class TopologySubject(Inspection):
                 "give --declared with one of --broker env:NAME and --history, or none for a rehearsal"
             )
         self._drill = drill
+        self._permissions_are_hidden = False
         self._declared = read_declarations(drill.declared or _REHEARSED)
         self._history = Declarations() if self.is_live else read_declarations(drill.history or _REHEARSED)
         users = {permission.user for permission in self._declared.permissions}
@@ -72,29 +77,30 @@ class TopologySubject(Inspection):
         vhosts = sorted({entry.vhost for entry in declared.entries()})
         for name in vhosts:
             api.overview(name)
-            sections = {
-                section: api.request("GET", path_of(section, name) + "?disable_stats=true")
-                for section in ("exchanges", "queues", "bindings")
-            }
-            found.extend(
-                parse_definitions(
-                    sections | {"policies": api.request("GET", path_of("policies", name))}, "the broker"
-                )
-            )
+            found.extend(read_vhost(api, name))
         found.extend(parse_definitions({"vhosts": api.request("GET", "vhosts")}, "the broker"))
-        if self._user:
-            found.extend(self._permissions(api, self._user))
-        self._examined = Comparer(declared, found, self._drill.names, self._user).examine()
+        grants = self._grants(api, self._user) if self._user else None
+        self._examined = Comparer(declared, found, self._drill.names).examine(grants)
 
-    def _permissions(self, api: Management, user: str) -> Declarations:
-        with suppress(NotPermitted, NotFound):
-            return parse_definitions(
-                {"permissions": api.request("GET", path_of("users", user, "permissions"))}, "the broker"
-            )
-        if not any(permission.user == user for permission in self._declared.permissions):
-            raise InputError(f"the permissions of {user!r} are neither declared nor shown to this login")
-        return Declarations()
+    def _grants(self, api: Management, user: str) -> Grants:
+        declared = [permission for permission in self._declared.permissions if permission.user == user]
+        try:
+            answer = api.request("GET", path_of("users", user, "permissions"))
+        except (NotPermitted, NotFound) as error:
+            if self.is_live and isinstance(error, NotFound):
+                return Grants(user, [], user_exists=False)
+            if not declared:
+                raise InputError(
+                    f"the permissions of {user!r} are neither declared nor shown to this login"
+                ) from None
+            self._permissions_are_hidden = self.is_live
+            return Grants(user, declared)
+        found = parse_definitions({"permissions": answer}, "the broker").permissions
+        # A live broker's "none" is an answer. A history may simply leave permissions out.
+        return Grants(user, found if self.is_live else [*declared, *found])
 
     async def look(self, rig: Rig) -> None:
+        if self._permissions_are_hidden:
+            rig.recorder.note(Setting(name="topology.permissions", value="declared"))
         for aspect, thing, problem in self._examined:
             rig.recorder.note(Inspected(aspect=aspect, thing=thing, problem=problem))

@@ -1,12 +1,15 @@
 """Faults of the relays, of the database, and of what the rows say."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import psycopg
 
+from workbench.engine.rig import Rig
 from workbench.evidence.records import Gauge
-from workbench.infra.proxy import Link
+from workbench.infra.pgwire import shows_a_lock_try
+from workbench.infra.proxy import Condition, Direction, Link
 from workbench.subjects.outbox.parts import OutboxParts
 from workbench.subjects.service.faults.base import ServiceFault, Testimony
 from workbench.subjects.service.faults.conditions import Delaying
@@ -14,6 +17,8 @@ from workbench.subjects.service.faults.process import Kill
 from workbench.subjects.service.replicas import Fleet
 
 _NEIGHBOURS_TRIES = 200
+_NOTE_TRIES_EVERY_MS = 100
+_WAITERS = "select count(*) from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))"
 
 
 class _OutboxFault(ServiceFault):
@@ -74,11 +79,30 @@ class _DatabaseLatency(_OutboxFault):
         return self._condition.touched, "replies delayed"
 
 
+class _NotingTries(Condition):
+    """It spoils nothing. Without it, a relay that polls seldom would look like one that is locked out."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._next_ms = rig, 0.0
+
+    def covers(self, link: Link[Any], direction: Direction) -> bool:
+        return True
+
+    async def pass_on(self, frames: list[bytes], read_at: float) -> list[bytes]:
+        now_ms = self._rig.clock.now_ms
+        if now_ms >= self._next_ms and any(map(shows_a_lock_try, frames)):
+            self._next_ms = now_ms + _NOTE_TRIES_EVERY_MS
+            self._rig.recorder.note(Gauge(at_ms=now_ms, name="relay tried", value=1))
+        return frames
+
+
 class _NeighbourRelay(_OutboxFault):
     """Another service's relay. It polls for its lock, as an idle one does, and then holds it, as a busy one does."""
 
     async def start(self) -> None:
         self._connection: psycopg.AsyncConnection[Any] | None = None
+        self._noting = _NotingTries(self.parts.rig)
+        self.parts.relay_proxy.conditions.append(self._noting)
         try:
             self._connection = connection = await psycopg.AsyncConnection.connect(
                 self.parts.store.database.admin_url, autocommit=True
@@ -98,7 +122,13 @@ class _NeighbourRelay(_OutboxFault):
             self.parts.rig.log(f"the neighbour did not get its lock: {error}")
 
     async def stop(self) -> Testimony:
+        self.parts.relay_proxy.conditions.remove(self._noting)
         if self._connection:
+            # A relay that blocks on the lock asks only once, and is then silent.
+            with suppress(psycopg.OperationalError):
+                if await (await self._connection.execute(_WAITERS)).fetchone() != (0,):
+                    rig = self.parts.rig
+                    rig.recorder.note(Gauge(at_ms=rig.clock.now_ms, name="relay blocked", value=1))
             await self._connection.close()
         return self.touched, "neighbours that went for their lock"
 

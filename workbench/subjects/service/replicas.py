@@ -135,7 +135,12 @@ class Fleet:
             pass_fds=pass_fds,
         )
         number, now_ms = next(self._numbers), self._rig.load_time_ms
-        record = ReplicaRecord(replica=number, is_producer=bool(producer_command), started_ms=now_ms)
+        record = ReplicaRecord(
+            replica=number,
+            is_producer=bool(producer_command),
+            is_relay=self.role == "relay",
+            started_ms=now_ms,
+        )
         self.history.append(
             replica := Replica(
                 self._rig, self._reaper, process, record, "producer" if producer_command else self.role
