@@ -30,6 +30,7 @@ lab: .venv/.installed
 
 benchmark: .venv/.dev
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/npm_stack.py
 	$(BIN)/python benchmarks/broker.py
 	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/drills.py

@@ -1,6 +1,6 @@
 """Times each feature as a whole process, and prints a Markdown table.
 
-With --harness it also times the npm harness at its best setting, which needs Node 22.13 or later.
+With --harness it also times the npm harness at its best setting.
 """
 
 import argparse
@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from workbench.infra.node import QUALIFIED, find_node, install_packages
 
 WORKBENCH = [sys.executable, "-m", "workbench"]
 TEN_TIMES = 'extends = "T12"\nduration = "80h"\n[dedupe]\nledger_capacity = 20_000_000\n'
@@ -48,16 +50,19 @@ def generated(output):
     return json.loads(output)["counts"]["generated"]
 
 
-def harness_rate(repeats):
-    subprocess.run(["npm", "install", "--silent", "--prefix", ".", "@causal-order/testing@0.3.3"], check=True)
-    command = ["node_modules/.bin/causal-order-testing-runtime", "--duration", "2h", "--time-scale", "600"]
+def harness_rate(label, executable, arguments, repeats):
+    node = find_node()
+    os.environ["PATH"] = node.environment["PATH"]
+    installed = install_packages(node, {**QUALIFIED, "@causal-order/testing": "0.3.3"}) / "node_modules"
+    if not Path("node_modules").exists():
+        Path("node_modules").symlink_to(installed)
 
     def events(_output):
-        return json.loads(max(Path("artifacts/runs").glob("*/summary.json")).read_text())["simulation"][
-            "generated"
-        ]
+        summary = json.loads(max(Path("artifacts/runs").glob("*/summary.json")).read_text())
+        return summary["simulation"]["generated"]
 
-    return measure("npm harness, built-in simulation, 2 h at 600x", command, repeats, events)[1]
+    command = [installed / f".bin/causal-order-testing-{executable}", *arguments]
+    return measure(f"npm harness, {label}", command, repeats, events)[1]
 
 
 def main():
@@ -88,7 +93,8 @@ def main():
         measure(f"`{command}`", [*WORKBENCH, *command.split()], repeats)
     for command in ("report", "notebook qualify", "notebook qualify -p scenario T12"):
         measure(f"`{command}`", [*WORKBENCH, *command.split()], repeats)
-    against = harness_rate(repeats) if options.harness else None
+    best = ("built-in simulation, 2 h at 600x", "runtime", ["--duration", "2h", "--time-scale", "600"])
+    against = harness_rate(*best, repeats) if options.harness else None
     print(f"\nTen times the events took {large_s / usual_s:.1f} times as long.")
     if against:
         print(f"T12 ran at {rate / against:.1f} times the npm harness's rate.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from support import ROOT
 
 
-def test_the_wheel_carries_its_notebook_and_checks():
+def test_the_wheel_carries_its_notebook_checks_and_sidecar():
     build = [
         sys.executable,
         "-m",
@@ -30,3 +30,4 @@ def test_the_wheel_carries_its_notebook_and_checks():
 
     assert python("-c", "import workbench; print(workbench.__file__)").startswith(environment["PYTHONPATH"])
     assert python("-m", "workbench", "notebook", "qualify", "-p", "duration", "5m").startswith("pass ")
+    assert python("-m", "workbench", "run", "--stack", "npm", "--duration", "5m").startswith("pass ")

@@ -43,8 +43,6 @@ class NpmSubject(PipelineSubject):
                 raise InputError(
                     f"{given[part]} does not fit --stack {scenario.stack}: stages are all Python or all JavaScript"
                 )
-        if "adapter" in self._modules and not scenario.time_scale:
-            raise InputError("a JavaScript adapter needs the wall clock; give --time-scale")
         self._specifiers = {part: _specifier(name) for part, name in self._modules.items()}
         for path in filter(
             None, (scenario.dedupe.ledger_path, scenario.monitor.database) if self._is_stack else ()

@@ -57,6 +57,7 @@ class SidecarStages(Stages):
         self._sent: deque[list[Order]] = deque()
         self._replay_timer: Timer | None = None
         self._is_gone = False
+        self._can_replay = True
         self._steps: Iterator[int] = iter(())
 
     def build(self, factories: Factories, context_for: Callable[[str], Context]) -> None:
@@ -84,6 +85,8 @@ class SidecarStages(Stages):
         return 0 if self._is_gone else super().pending(name)
 
     async def close(self, name: str) -> None:
+        if name == "monitor":
+            self._can_replay = False
         if name != "monitor" or self._has_monitor:
             self._exchange("close", name)
 
@@ -157,7 +160,7 @@ class SidecarStages(Stages):
     def _replay(self) -> None:
         self.settle()
         self._replay_timer = None
-        if not self._outages:
+        if self._can_replay and not self._outages:
             self._exchange("replay", any(watcher.would_block_replay for watcher in self._watchers))
 
     def _give_up(self, error: Exception) -> None:

@@ -92,6 +92,9 @@ class Stack {
 
   async health([stage, isUp]) {
     isUp ? this.#down.delete(stage) : this.#down.add(stage);
+    // Between the heartbeats that confirm a recovery and the first replay, the monitor lets live traffic past its
+    // buffer. So those heartbeats are left to `replay`.
+    if (isUp && stage !== "transport") this.#beatAt = this.now;
     await this.monitor?.updateComponentHealth(COMPONENTS[stage], isUp ? "online" : "offline");
   }
 
