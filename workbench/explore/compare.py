@@ -72,6 +72,11 @@ def compare(a: StoredRun, b: StoredRun, tolerance: float) -> Differences:
         obstacles.append(f"they differ in {', '.join(unlike)}")
     if len({run.is_imported for run in (first, second)}) > 1:
         obstacles.append("one was imported, and has other checks")
+    obstacles += [
+        f"the files of {label} give no scenario, so its load and faults are unknown"
+        for label, run in (("A", a), ("B", b))
+        if run.summary.is_imported and not run.rows("select scenario_toml from run")[0]["scenario_toml"]
+    ]
     regressions = [] if obstacles else list(_regressions(first, second, tolerance))
     return Differences(
         not obstacles,

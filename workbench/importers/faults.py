@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from workbench.errors import InputError
 from workbench.evidence.records import FaultRecord
-from workbench.importers.harness_files import HarnessRun, at, number
+from workbench.importers.harness_files import HarnessRun, at, number, plural, text
 from workbench.scenario.catalogue import MONITOR_SCENARIOS, built_in
 from workbench.scenario.model import Scenario
 
@@ -25,17 +25,11 @@ def faults_of(run: HarnessRun, scenario: Scenario | None) -> Iterator[FaultRecor
         )
         seen[kind, node] += 1
         if kind == "jitter":
-            record.touched = _node_count(run, node, "jitterExtraDelaysApplied")
-            record.witnessed, record.detail = (
-                record.touched > 0,
-                f"the harness counted {record.touched:,} delayed sends",
-            )
+            count = _node_count(run, node, "jitterExtraDelaysApplied")
+            record.touched, record.witnessed = count or 0, bool(count)
+            record.detail = _counted(count, "delayed send")
         elif kind == "dark":
-            count = _node_count(run, node, "darkWindowsEntered")
-            record.witnessed, record.detail = (
-                count >= seen[kind, node],
-                f"the harness counted {count:,} dark windows",
-            )
+            _witness_darkness(run, record, seen[kind, node])
         elif kind == "replay_failure":
             record.touched = record.witnessed = run.monitor.get("replayFailureInjected") is True
             record.detail = f"the harness made {'a' if record.witnessed else 'no'} replay fail"
@@ -44,7 +38,7 @@ def faults_of(run: HarnessRun, scenario: Scenario | None) -> Iterator[FaultRecor
         else:
             component, routes = _ROUTES[kind]
             times = {
-                line.get("state"): run.time_of(line)
+                text(line.get("state")): run.time_of(line)
                 for line in transitions
                 if line.get("component") == component
             }
@@ -52,7 +46,13 @@ def faults_of(run: HarnessRun, scenario: Scenario | None) -> Iterator[FaultRecor
                 int(number(at(run.monitor, f"routingModes.{route}")) or 0) for route in routes
             )
             record.witnessed = record.touched > 0 or "offline" in times
-            record.detail = f"the monitor counted {record.touched:,} events while it was down"
+            record.detail = (
+                f"the monitor counted {plural(record.touched, 'event')} in the outage"
+                if "routingModes" in run.monitor
+                else "the monitor logged it"
+                if record.witnessed
+                else "the monitor left no record of it"
+            )
             if (began_ms := times.get("offline")) is not None:
                 ended_ms = times.get("online")
                 record.observed_start_ms = began_ms
@@ -62,29 +62,60 @@ def faults_of(run: HarnessRun, scenario: Scenario | None) -> Iterator[FaultRecor
 
 
 def _claimed(run: HarnessRun, scenario: Scenario | None) -> list[tuple[str, str | None, float, float]]:
-    if scenario:
-        return [
-            (window.fault.kind, window.node_id, window.start_ms, window.end_ms)
-            for window in scenario.windows()
-        ]
-    # The settings gave no windows, but what they claim must still be shown.
+    windows: list[tuple[str, str | None, float, float]] = [
+        (window.fault.kind, window.node_id, window.start_ms, window.end_ms)
+        for window in (scenario.windows() if scenario else ())
+    ]
+    # A fault to which the settings give no window is still claimed, and must still be shown.
     claims: list[tuple[str, str | None]] = []
     for kind in ("dark", "jitter"):
         nodes = at(run.config, f"faultInjection.{kind}NodeIds")
-        claims += [(kind, str(node)) for node in nodes] if isinstance(nodes, list) else []
+        claims += [(kind, text(node)) for node in nodes] if isinstance(nodes, list) else []
     with suppress(InputError):
         name = at(run.config, "monitorConfig.scenarioId") if at(run.config, "monitorConfig.enabled") else None
         claims += [(fault["kind"], None) for fault in built_in(str(name), MONITOR_SCENARIOS).table["faults"]]
-    return [(kind, node, 0, number(run.config.get("durationMs")) or 0) for kind, node in claims]
+    duration_ms = number(run.config.get("durationMs")) or 0
+    return windows + [
+        (kind, node, 0, duration_ms)
+        for kind, node in dict.fromkeys(claims)
+        if not any(kind == window[0] and node in (None, window[1]) for window in windows)
+    ]
 
 
-def _node_count(run: HarnessRun, node: str | None, name: str) -> int:
+def _node_count(run: HarnessRun, node: str | None, name: str) -> int | None:
     completed = (
         line.get("stats") for line in run.lifecycle if line.get("nodeId") == node and "stats" in line
     )
     by_node = at(run.summary, "transport.nodeStats")
     stats = (by_node.get(node) if isinstance(by_node, dict) else None) or next(completed, None)
-    return int(number(at(stats, name)) or 0)
+    count = number(at(stats, name))
+    return None if count is None else max(0, int(count))
+
+
+def _counted(count: int | None, noun: str) -> str:
+    return (
+        f"the files have no count of {noun}s"
+        if count is None
+        else f"the harness counted {plural(count, noun)}"
+    )
+
+
+def _witness_darkness(run: HarnessRun, record: FaultRecord, nth: int) -> None:
+    """Only the built-in simulation logs each window. With an adapter there is just their number."""
+    starts, ends = (
+        [
+            run.time_of(line)
+            for line in run.lifecycle
+            if (line.get("nodeId"), line.get("state")) == (record.node_id, state)
+        ]
+        for state in ("dark_start", "dark_end")
+    )
+    count = _node_count(run, record.node_id, "darkWindowsEntered")
+    if count is None and starts:
+        count = len(starts)
+    record.witnessed, record.detail = (count or 0) >= nth, _counted(count, "dark window")
+    if record.witnessed and len(starts) == len(ends) == count:
+        record.observed_start_ms, record.observed_end_ms = starts[nth - 1], ends[nth - 1]
 
 
 def _witness_disconnection(run: HarnessRun, record: FaultRecord) -> None:
@@ -101,5 +132,7 @@ def _witness_disconnection(run: HarnessRun, record: FaultRecord) -> None:
     is_alone = injected is None and not at(run.config, "faultInjection.darkNodeIds")
     record.witnessed = bool(drops or not run.lifecycle) and (bool(injected) or (is_alone and bool(drops)))
     record.detail = (
-        "a peer disconnected in its window" if record.witnessed else "no disconnect of it lies in its window"
+        "a peer disconnected in its window"
+        if record.witnessed
+        else "the files show no disconnect of it in its window"
     )

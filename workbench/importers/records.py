@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from workbench.evidence.records import (
     Anomaly,
@@ -16,7 +16,7 @@ from workbench.evidence.records import (
     Status,
 )
 from workbench.importers.faults import faults_of
-from workbench.importers.harness_files import HarnessRun, at, number
+from workbench.importers.harness_files import HarnessRun, at, number, text
 from workbench.scenario.model import Scenario
 
 # For each count, where the layouts keep it. The second is that of the transport's own runs.
@@ -40,16 +40,18 @@ _MAX_ANOMALIES = 100_000
 
 
 def records_of(run: HarnessRun, scenario: Scenario | None, scenario_toml: str) -> Iterator[Record]:
-    said = str(at(run.summary, "outcome.status"))
+    said = text(at(run.summary, "outcome.status") or "")
     phases = list(_phases(run))
     adapter = run.config.get("adapterModule") or (
-        "the transport's own run" if "generator" in run.summary else None
+        "the transport's own runner" if run.is_of_the_transport else None
     )
     yield RunRecord(
         scenario=run.name,
         seed=None,
         scenario_toml=scenario_toml,
-        subject=f"the npm harness's run {run.folder.resolve().name}, with {adapter or 'its built-in simulation'}",
+        subject=text(
+            f"the npm harness's run {run.folder.resolve().name}, with {adapter or 'its built-in simulation'}"
+        ),
         is_model=False,
         started_at=run.started_at,
         duration_ms=int(
@@ -63,23 +65,25 @@ def records_of(run: HarnessRun, scenario: Scenario | None, scenario_toml: str) -
     if said != "completed":
         cause = at(run.summary, "outcome.failure.message")
         message = f"the harness recorded it as {said}{f': {cause}' if cause else ''}"
-        if not run.summary:
-            message = "it has no summary that can be read, so it did not finish"
+        if not said:
+            message = (
+                "its summary.json gives no outcome that can be read"
+                if run.has("summary.json")
+                else "it has no summary.json, so nothing shows that it finished"
+            )
         phase = phases[-1].phase if phases else "running"
         yield Failure(
             number=1,
             kind="crashed" if said == "failed" else "interrupted",
             at_ms=run.elapsed_ms,
             phase=phase,
-            message=message,
+            message=text(message),
         )
     yield from (*phases, *_counts(run), *faults_of(run, scenario), *_gauges(run), *_anomalies(run))
     errors = at(run.summary, "shutdown.errors")
     settings = {
         "subject": "imported",
-        "profile": at(run.config, "workloadProfile.name")
-        or run.config.get("profileName")
-        or run.config.get("profile"),
+        "profile": run.profile_name or "unknown",
         "order.late_policy": run.config.get("lateArrivalPolicy"),
         "imported.verdict": at(run.summary, "outcome.verdict"),
         "imported.monitor": "on"
@@ -87,9 +91,12 @@ def records_of(run: HarnessRun, scenario: Scenario | None, scenario_toml: str) -
         else None,
         "imported.callback_boundary": at(run.summary, "shutdown.transportCallbackBoundary"),
         "imported.shutdown_errors": json.dumps(errors)[:500] if errors else None,
+        "imported.anomaly_log": "kept" if run.has("anomalies.ndjson") else None,
         "imported.flaws": "; ".join(run.flaws) or None,
     }
-    yield from (Setting(name=name, value=str(value)) for name, value in settings.items() if value is not None)
+    yield from (
+        Setting(name=name, value=text(value)) for name, value in settings.items() if value is not None
+    )
 
 
 def _counts(run: HarnessRun) -> Iterator[Count]:
@@ -106,7 +113,7 @@ def _counts(run: HarnessRun) -> Iterator[Count]:
 
 def _phases(run: HarnessRun) -> Iterator[PhaseRecord]:
     marks = [
-        (str(line.get("phase")), at_ms)
+        (text(line.get("phase")), at_ms)
         for line in run.lifecycle
         if line.get("event") in ("adapter_shutdown_phase", "adapter_runtime_finished")
         and (at_ms := run.time_of(line)) is not None
@@ -119,28 +126,37 @@ def _phases(run: HarnessRun) -> Iterator[PhaseRecord]:
             end_ms=end_ms,
             start_position=0,
             pending_at_start=None,
-            outcome="completed",
+            outcome="failed" if phase == at(run.summary, "shutdown.primaryFailurePhase") else "completed",
         )
 
 
 def _gauges(run: HarnessRun) -> Iterator[Gauge]:
+    counters = (
+        {"received": "transport.receivedEvents", "ordered": "ordering.orderedEvents"}
+        if run.is_of_the_transport
+        else {"received": "received", "ordered": "ordered"}
+    )
     of_the_monitor = run.lines("monitor-heartbeats.ndjson")
-    for lines, names in (
-        (run.heartbeats, {"received": "received", "ordered": "ordered"}),
-        (of_the_monitor, {"monitor": "pendingRows"}),
-    ):
+    for lines, names in ((run.heartbeats, counters), (of_the_monitor, {"monitor": "pendingRows"})):
         for line in lines:
-            for name, key in names.items():
-                if (value := number(line.get(key))) is not None and (at_ms := run.time_of(line)) is not None:
+            for name, path in names.items():
+                if (value := number(at(line, path))) is not None and (at_ms := run.time_of(line)) is not None:
                     yield Gauge(at_ms=at_ms, name=name, value=value)
 
 
 def _anomalies(run: HarnessRun) -> Iterator[Anomaly]:
-    for line in islice(run.lines("anomalies.ndjson"), _MAX_ANOMALIES):
+    left_out = 0
+    for index, line in enumerate(run.lines("anomalies.ndjson")):
+        # Repeats are rare, and `duplicates` lists them, so the limit spares them.
+        if index >= _MAX_ANOMALIES and line.get("type") != "duplicate_event":
+            left_out += 1
+            continue
         event_id = line.get("eventId")
         yield Anomaly(
             at_ms=run.time_of(line),
-            kind=str(line.get("type")),
-            event_id=(event_id and str(event_id)) or None,
-            message=str(line.get("message")),
+            kind=text(line.get("type") or line.get("kind") or "unknown"),
+            event_id=text(event_id) if event_id else None,
+            message=text(line.get("message") or ""),
         )
+    if left_out:
+        run.flaws.append(f"anomalies.ndjson: left out {left_out:,} after the first {_MAX_ANOMALIES:,}")

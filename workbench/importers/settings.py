@@ -38,6 +38,7 @@ def scenario_of(run: HarnessRun) -> Scenario | None:
     """None, with the reason among the run's flaws, if the files do not give one that could be run."""
     config = run.config
     if "durationMs" not in config:
+        run.flaws.append("its settings are missing, so the faults that it was to have may be unknown")
         return None
     given = {name: (path, at(config, path)) for name, path in _OPTIONS.items()}
     options: dict[str, Any] = {
@@ -45,6 +46,11 @@ def scenario_of(run: HarnessRun) -> Scenario | None:
         for name, (path, value) in given.items()
         if value not in (None, [])
     }
+    if "profile" not in options:  # Only run-config.json holds the whole profile.
+        options["profile"] = run.profile_name
+    if run.is_of_the_transport:
+        drain_ms = config.get("maxDrainMs")
+        options |= {"time_scale": 1, "max_tail_drain": None if drain_ms is None else f"{drain_ms}ms"}
     dedupe = {
         key: f"{value}s" for key, name in _DEDUPE.items() if (value := at(config, f"dedupeConfig.{name}"))
     }
@@ -58,7 +64,7 @@ def scenario_of(run: HarnessRun) -> Scenario | None:
             monitor_scenario=at(config, "monitorConfig.scenarioId") if has_monitor else None,
             max_late_arrival_ms=config.get("maxLateArrivalMs"),
             dedupe=(dedupe or {"preset": at(config, "dedupeConfig.preset")}) | ledger,
-        ).model_copy(update={"name": run.name})
+        ).model_copy(update={"name": run.name, "description": "The settings of a run of the npm harness."})
     except InputError as error:
         run.flaws.append(f"its settings make no scenario that could be run ({error})")
         return None

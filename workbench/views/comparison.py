@@ -81,6 +81,8 @@ class Comparison(Judged):
                     Status("not comparable"), "so no change is called a regression", found.why_not_comparable
                 )
             ]
+        # An imported run has no times to compare, which is not the same as equal ones.
+        unmeasured = ("latency_ms", "recovery_ms") if found.a.is_imported or found.b.is_imported else ()
         blocks: list[Block] = [
             *first,
             Table(("", "run", "verdict"), sides),
@@ -89,9 +91,14 @@ class Comparison(Judged):
             *(
                 block
                 for part, (title, show) in _TITLES.items()
+                if part not in unmeasured
                 for block in _table(title, show, getattr(found, part))
             ),
         ]
+        if unmeasured:
+            blocks.append(
+                Paragraph("Latency and recovery are not compared: an imported run has no record of them.")
+            )
         return Document(blocks, found)
 
     def junit_cases(self) -> list[Cases]:

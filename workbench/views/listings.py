@@ -71,22 +71,29 @@ def duplicates(rows: list[dict[str, Any]]) -> Document:
     return Document(blocks, {"duplicates": rows})
 
 
-def counted_duplicates(counts: dict[str, int], logged: list[dict[str, Any]]) -> Document:
+def counted_duplicates(counts: dict[str, int], logged: list[dict[str, Any]], has_log: bool) -> Document:
     """Of an imported run."""
     surplus = (
         counts["copies_ordered"] - counts["generated"]
         if counts.keys() >= {"copies_ordered", "generated"}
         else None
     )
-    extra = None if surplus is None else max(surplus, counts.get("repeats_noticed", 0))
-    said = (
-        "Its files have no final counts."
-        if extra is None
-        else f"Extra copies that the harness counted: {extra:,}."
-    )
-    blocks: list[Block] = [
-        Paragraph(f"{said} Its log of anomalies names {len(logged):,}, and gives no cause.")
-    ]
+    extra = None if surplus is None else max(0, surplus, counts.get("repeats_noticed", 0))
+    if extra is None:
+        said = "Its files have no final counts, so the number of repeats is unknown."
+    else:
+        repeats = {0: "no repeat", 1: "1 repeat"}.get(extra, f"{extra:,} repeats")
+        said = f"By the harness's counters, {repeats} reached ordering."
+    if logged:
+        cut = f" The first {_DUPLICATES_SHOWN} follow." if len(logged) > _DUPLICATES_SHOWN else ""
+        said += f" Its log of anomalies names {len(logged):,}, and gives no cause.{cut}"
+    elif extra:
+        said += (
+            " Its log of anomalies names none."
+            if has_log
+            else " The folder has no anomalies.ndjson to name any."
+        )
+    blocks: list[Block] = [Paragraph(said)]
     rows = [(row["event_id"], moment(row["at_ms"])) for row in logged[:_DUPLICATES_SHOWN]]
     return Document(
         blocks + [Table(("event", "noticed"), rows)] * bool(rows), {"counted": extra, "duplicates": logged}

@@ -56,7 +56,9 @@ class Run(StoredRun, Judged):
             logged = self.rows(
                 "select event_id, at_ms from anomalies where kind = 'duplicate_event' order by at_ms"
             )
-            return listings.counted_duplicates(self.counts, logged)
+            return listings.counted_duplicates(
+                self.counts, logged, "imported.anomaly_log" in self.summary.settings
+            )
         return listings.duplicates(self.rows(script("workbench.explore", "duplicates.sql")))
 
     def report(self, folder: str | os.PathLike[str] | None = None) -> Path:

@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -137,30 +139,21 @@ class Sections:
     def faults(self) -> Document:
         """Each window as requested and as observed. Long series of uneventful windows are cut short."""
         rows: list[tuple[Any, ...]] = []
-        is_imported = self._summary.is_imported
         series: dict[str, list[dict[str, Any]]] = {}
         for fault in self._summary.faults:
             series.setdefault(fault_label(fault), []).append(fault)
+        if series and self._summary.is_imported:
+            return Document([_claimed_faults(series)])
         for name, windows in series.items():
-            fine = [
-                fault
-                for fault in windows
-                if fault["witnessed"] and (fault["recovery_ms"] is not None or is_imported)
-            ]
+            fine = [fault for fault in windows if fault["witnessed"] and fault["recovery_ms"] is not None]
             rest = fine[_WINDOWS_LISTED - 1 :] if len(fine) > _WINDOWS_LISTED else []
             folded = {fault["fault"] for fault in rest}
             rows += [_fault_row(name, fault) for fault in windows if fault["fault"] not in folded]
             if rest:
                 touched = sum(fault["touched"] for fault in rest)
-                slowest = (
-                    None
-                    if is_imported
-                    else Figure(f"up to {format_duration(max(fault['recovery_ms'] for fault in rest))}")
-                )
+                slowest = Figure(f"up to {format_duration(max(fault['recovery_ms'] for fault in rest))}")
                 rows.append((name, f"{len(rest)} more windows", None, Status("yes"), touched, slowest))
-        columns: tuple[str, ...] = ("fault", "requested", "observed", "witnessed", "touched", "recovery")
-        if is_imported:  # The harness does not measure it.
-            columns, rows = columns[:-1], [row[:-1] for row in rows]
+        columns = ("fault", "requested", "observed", "witnessed", "touched", "recovery")
         return Document([Table(columns, rows) if rows else Paragraph("The scenario has no faults.")])
 
     def flow(self) -> Document:
@@ -178,6 +171,8 @@ class Sections:
             for key, label, meaning, always in _FLOW
             if key in counts and (always or counts[key]) and (words := wording.get(key, (label, meaning)))
         ]
+        if not rows and self._summary.is_imported:
+            return Document([Paragraph("Its files have no final counts.")])
         return Document([Table(("step", "count", "meaning"), rows)])
 
     def counterexamples(self, excused: bool = True) -> Document:
@@ -186,7 +181,9 @@ class Sections:
         rank = ["violated", "unknown", "excused"] if excused else ["violated", "unknown"]
         checks = [check for status in rank for check in self._summary.checks if check.status == status]
         for check in filter(lambda check: check.findings, checks):
-            shown = check.findings[: _EXCUSED_SHOWN if check.status == "excused" else None]
+            # An imported run's doubts repeat one counter for each window.
+            is_brief = check.status == "excused" or (check.status == "unknown" and self._summary.is_imported)
+            shown = check.findings[: _EXCUSED_SHOWN if is_brief else None]
             total = check.violations or check.doubts or check.excused
             cut = f"; the first {len(shown)} follow" if total > len(shown) else ""
             blocks.append(Heading(f"{check.name}: {tally(check)}{cut}"))
@@ -209,6 +206,11 @@ class Sections:
         if not (Path(run.run_dir) / layout.SCENARIO).exists() and run.seed is None:
             return Document([Paragraph("Its files hold no scenario.")])
         commands = [shlex.join(["workbench", "run", (Path(run.run_dir) / layout.SCENARIO).as_posix()])]
+        if run.is_imported:
+            caveat = (
+                "The harness has no seed, so this runs the same settings with other events, and no adapter."
+            )
+            return Document([Code(commands[0]), Paragraph(caveat)])
         failing = (check.examples for check in run.checks if check.status == "violated" and check.examples)
         if examples := next(failing, None):
             commands.append(shlex.join(["workbench", "explain", Path(run.run_dir).as_posix(), examples[0]]))
@@ -250,6 +252,18 @@ class Sections:
 
 def _span(start_ms: float | None, end_ms: float | None) -> str | None:
     return None if start_ms is None else f"{moment(start_ms)} to {moment(end_ms) or 'the end'}"
+
+
+def _claimed_faults(series: dict[str, list[dict[str, Any]]]) -> Table:
+    """Of an imported run. The harness counts by node, so windows with the same evidence share a row."""
+    rows = []
+    for name, windows in series.items():
+        for (witnessed, detail), group in groupby(windows, itemgetter("witnessed", "detail")):
+            first, *rest = group
+            when = _span(first["requested_start_ms"], first["requested_end_ms"])
+            more = f", and {len(rest)} more" if rest else ""
+            rows.append((name, f"{when}{more}", Status("yes" if witnessed else "no"), detail))
+    return Table(("fault", "requested", "witnessed", "evidence"), rows)
 
 
 def _fault_row(name: str, fault: dict[str, Any]) -> tuple[Any, ...]:

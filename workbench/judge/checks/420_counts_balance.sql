@@ -1,11 +1,11 @@
 -- subject: imported
 -- claim: As many events were ordered as were generated, not counting the repeats that ordering noticed
--- examines: pairs of counters
--- degrades: shortfalls
+-- examines: pair of counters
+-- degrades: setting allowed a loss
 select
-    case when missing > 0 then missing || ' fewer events were ordered than generated' end as problem,
+    case when missing > 0 then so_many(missing, 'generated event') || ' never left ordering' end as problem,
     case when setting('order.late_policy') = 'drop' and missing <= counted('late')
-        then 'as many were late, under the drop policy' end as excuse,
+        then 'the late policy is drop, and ' || so_many(missing, 'event') || ' went missing, no more than came late' end as excuse,
     case
         when missing is null then 'the files have no final counts'
         when counted('generated') <= 0 then 'the run generated no event'

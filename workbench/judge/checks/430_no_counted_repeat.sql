@@ -1,10 +1,10 @@
 -- subject: imported
 -- claim: No more events were ordered than were generated, and ordering noticed no repeat
--- examines: pairs of counters
--- degrades: surpluses
+-- examines: pair of counters
+-- degrades: outage of dedupe let repeats through
 select
-    case when extra > 0 then extra || if(extra = 1, ' repeat', ' repeats') || ' reached ordering' end as problem,
-    case when fired('dedupe_outage') and extra <= least(counted('bypassed'), counted('repeats_sent'))
-        then extra || ' repeats, no more than were sent and than bypassed dedupe' end as excuse,
-    case when counted('copies_ordered') is null then 'the files have no final counts' end as doubt
+    case when extra > 0 then so_many(extra, 'repeat') || ' reached ordering' end as problem,
+    case when fired('dedupe_outage') and extra <= counted('bypassed') and extra <= counted('repeats_sent')
+        then format('{:,} of the {:,} that the nodes sent', extra, counted('repeats_sent')) end as excuse,
+    case when counted('copies_ordered') is null or counted('generated') is null then 'the files have no final counts' end as doubt
 from (select greatest(counted('copies_ordered') - counted('generated'), counted('repeats_noticed')) as extra)

@@ -1,13 +1,14 @@
 -- subject: imported
 -- claim: The monitor's counters show the routes that its faults called for, no others, and an empty buffer
--- examines: routes
--- degrades: routes around dedupe
+-- examines: rules of routing
+-- degrades: outage of dedupe was bypassed
 -- applies: setting('imported.monitor') is not null and counted('buffered') is not null
 -- otherwise: there was no monitor, or it left no counters
 select * from (values
     (
-        case when counted('bypassed') > 0 then counted('bypassed') || ' events bypassed dedupe' end,
-        case when fired('dedupe_outage') and not fired('order_outage') then 'dedupe was down' end
+        case when counted('bypassed') > 0 then so_many(counted('bypassed'), 'event') || ' bypassed dedupe' end,
+        case when fired('dedupe_outage') and not fired('order_outage')
+            then so_many(counted('bypassed'), 'event') || ' went straight to ordering' end
     ),
     (case when fired('dedupe_outage') and not fired('order_outage') and counted('bypassed') = 0
         then 'nothing bypassed dedupe during its outage' end, null),
@@ -16,5 +17,5 @@ select * from (values
         when not fired('order_outage') and counted('buffered') > 0 then 'events were buffered with ordering up'
     end, null),
     (case when fired('order_outage') and coalesce(counted('replayed'), 0) = 0 then 'nothing was replayed through dedupe' end, null),
-    (case when counted('monitor_pending') > 0 then 'the monitor ended with ' || counted('monitor_pending') || ' rows' end, null)
+    (case when counted('monitor_pending') > 0 then 'the monitor ended with ' || so_many(counted('monitor_pending'), 'pending row') end, null)
 ) as routes(problem, excuse)

@@ -1,8 +1,8 @@
 -- subject: imported
 -- claim: By the harness's own record, the transport's callbacks ended, and shutdown raised nothing
--- examines: records of a shutdown
+-- examines: record of the shutdown
 -- applies: setting('imported.callback_boundary') is not null
--- otherwise: this layout keeps no record of its shutdown
+-- otherwise: the files keep no record of its shutdown
 select
     case
         when setting('imported.callback_boundary') <> 'closed'

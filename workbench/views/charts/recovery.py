@@ -39,7 +39,7 @@ def recovery_chart(run: Summary) -> Figure:
     for fault in run.faults:
         series.setdefault(fault_label(fault), []).append(fault)
     if run.is_imported:
-        return remark(_TITLE, "The npm harness does not measure recovery.")
+        return remark("Recovery", "The npm harness does not measure recovery.")
     if not series:
         return remark(_TITLE, "The scenario has no faults.")
     limit_ms = float(run.settings.get("contract.recover_within_ms", "inf"))

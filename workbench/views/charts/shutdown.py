@@ -17,6 +17,7 @@ _OUTCOMES = {
     "running": UNSURE,
 }
 _ROW_HEIGHT = 25
+_HOW = "Each phase starts when the one above it ends. Scroll to zoom."
 
 
 def _rows(run: Summary) -> list[dict[str, Any]]:
@@ -82,6 +83,9 @@ def shutdown_chart(run: Summary) -> Figure:
         when.mark_text(align="left", dx=7, color=FAINT, clip=True).encode(text="took:N"),
     ).properties(width=430, height=height)
 
+    if run.is_imported:  # The harness does not record what was pending.
+        return figure("Shutdown phases, as the harness logged them", _HOW, [timeline], {"phases": rows})
+
     events = {"domain": [0, max(1, *(row["most"] for row in rows)) * 1.7], "nice": False}
     axis = {"tickCount": 4, "tickMinStep": 1, "format": ",d"}
     pending = alt.layer(
@@ -96,5 +100,4 @@ def shutdown_chart(run: Summary) -> Figure:
         phases.mark_text(align="left", dx=7, color=FAINT).encode(lane(None), x="most:Q", text="pending:N"),
     ).properties(width=260, height=height)
     panel = alt.hconcat(timeline, pending, spacing=24).resolve_scale(color="independent")
-    subtitle = "Each phase starts when the one above it ends. Scroll to zoom."
-    return figure("Shutdown phases: pending work should reach zero", subtitle, [panel], {"phases": rows})
+    return figure("Shutdown phases: pending work should reach zero", _HOW, [panel], {"phases": rows})

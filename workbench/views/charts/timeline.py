@@ -80,6 +80,8 @@ class Timeline:
     def figure(self, *makers: Callable[["Timeline"], Part | None]) -> Figure:
         if self.run.summary.settings.get("subject") == "inspection":
             return remark("Traffic", "This drill only read the broker, and sent nothing.")
+        if self.run.summary.is_imported and not self.run.rows("from gauges limit 1"):
+            return remark("Traffic", "Its files have no heartbeats.")
         with alt.utils.schemapi.debug_mode(False):
             parts = [part for make in makers if (part := make(self))]
             if not parts:
@@ -106,7 +108,7 @@ class Timeline:
         datasets = {name: rows for part in parts for name, rows in part.datasets.items()}
         return figure(
             parts[0].title,
-            _HOW,
+            _HOW.replace(", green its recovery", "") if self.run.summary.is_imported else _HOW,
             panels,
             datasets | {"spans": spans, "ends": [{"at": 0}, {"at": self._last_ms}]},
         )

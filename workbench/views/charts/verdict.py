@@ -82,4 +82,6 @@ def verdict_chart(run: Summary) -> Figure:
     subtitle = (
         "Each bar is all that a check examined. Hover for its claim; click the legend to pick out a kind."
     )
+    if run.is_imported:
+        subtitle = "These checks read the npm harness's own counters. Hover over a bar for its claim."
     return figure(f"Verdict: {run.verdict}", subtitle, [panel], {"checks": checks, "segments": segments})
