@@ -3,7 +3,7 @@ select 'the bypass throttle: the load never went above its rate'
 where exists (from bypasses) and not exists (from holds where route = 'dedupe_bypass_throttled')
 union all
 select 'whether the transport disconnects a dark node: it had nothing to send while it was dark'
-where exists (from faults where kind = 'dark' and witnessed) and not exists (
+where setting('subject') is distinct from 'imported' and exists (from faults where kind = 'dark' and witnessed) and not exists (
     from raw.attempts
     join (from faults join raw.nodes using (node_id) where kind = 'dark') f
         on event_key % 1024 = node_index and at_us / 1000 between observed_start_ms and observed_end_ms

@@ -50,6 +50,7 @@ class SidecarStages(Stages):
         super().__init__(rig, watchers)
         self._launch, self._settings = launch, settings
         self._replay_every_ms = max(1.0, 1_000 * monitor.replay_batch / monitor.replay_rate)
+        self._replay_batch = monitor.replay_batch
         self._has_monitor = bool(settings["monitorConfig"])
         # The doors go by the time of the order whose trace is being played.
         self._clock = self._then = SimpleNamespace(now_ms=0.0)
@@ -161,7 +162,8 @@ class SidecarStages(Stages):
         self.settle()
         self._replay_timer = None
         if self._can_replay and not self._outages:
-            self._exchange("replay", any(watcher.would_block_replay for watcher in self._watchers))
+            fails = any(watcher.would_block_replay for watcher in self._watchers)
+            self._exchange("replay", (fails, self.pending("monitor") <= self._replay_batch))
 
     def _give_up(self, error: Exception) -> None:
         self._is_gone = True

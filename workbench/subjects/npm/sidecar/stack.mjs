@@ -80,7 +80,7 @@ class Stack {
     const event = fromWorkbench(given);
     event.ingestedAt = this.now;
     if (!this.monitor) return this.#filter(event);
-    if (this.now - this.#beatAt >= HEARTBEAT_EVERY_MS) await this.#beat();
+    await this.#beatIfDue();
     try {
       await this.monitor.ingest(event);
     } catch (error) {
@@ -99,11 +99,17 @@ class Stack {
   }
 
   // The monitor wants two rounds of heartbeats before a replay, and two after it before live traffic flows again.
-  async replay(fails) {
+  // Each heartbeat makes it count its whole buffer, so they are sent only when it is waiting for them.
+  async replay([fails, isLast]) {
     this.#failsReplay = fails;
-    for (let round = 0; round < 2; round++) await this.#beat();
+    await this.#beatIfDue();
+    const before = this.steps.length;
     await this.monitor.reconcileRecovery?.(this.batch);
-    for (let round = 0; round < 2; round++) await this.#beat();
+    if (this.steps.length === before) {
+      await this.#beat(2);
+      await this.monitor.reconcileRecovery?.(this.batch);
+    }
+    if (isLast) await this.#beat(2);
     this.#failsReplay = false;
   }
 
@@ -130,10 +136,16 @@ class Stack {
     this.snapshots = Object.fromEntries(present.map(([name, value]) => [name, JSON.stringify(value, withoutBigInts)]));
   }
 
-  async #beat() {
+  async #beatIfDue() {
+    if (this.now - this.#beatAt >= HEARTBEAT_EVERY_MS) await this.#beat(1);
+  }
+
+  async #beat(rounds) {
     this.#beatAt = this.now;
-    for (const [stage, component] of Object.entries(COMPONENTS)) {
-      if (!this.#down.has(stage)) await this.monitor.observeHeartbeat(component, this.now);
+    for (let round = 0; round < rounds; round++) {
+      for (const [stage, component] of Object.entries(COMPONENTS)) {
+        if (!this.#down.has(stage)) await this.monitor.observeHeartbeat(component, this.now);
+      }
     }
   }
 
