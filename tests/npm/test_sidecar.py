@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import cli, column, culprits, fired, small_run, start_cli, wait_for, write
+from support import EXAMPLES, cli, column, culprits, fired, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.infra.node import QUALIFIED
@@ -164,3 +164,7 @@ export function createHarnessAdapter() {
     run = wb.run(adapter="adapter.mjs", duration="1m", time_scale=60, node_ids=["a", "b"])
     assert run.verdict == "fail_contract", run.reasons
     assert culprits(run, "no_loss") == ["a-000000000005", "b-000000000005"]
+
+
+def test_the_standard_window_forgets_a_dark_nodes_event():
+    assert culprits(wb.run(EXAMPLES / "dark_node_repeat.toml"), "no_repeat") == ["edge-b-000000000558"]

@@ -94,7 +94,7 @@ QUALIFICATION = dict(
 )
 
 SCENARIOS = {
-    "default": BuiltIn({"name": "default", "description": "No faults and no monitor."}, (), "pass"),
+    "default": BuiltIn({"name": "default", "description": "Only what the flags ask for."}, (), "pass"),
     **MONITOR_SCENARIOS,
     **QUALIFICATION,
 }
