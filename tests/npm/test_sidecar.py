@@ -146,24 +146,57 @@ def test_the_real_transport_carries_a_run_through_every_outage():
     assert "npm.@causal-order/monitor" in dict(run.sql("from settings").fetchall())
 
 
-def test_an_adapter_that_swallows_a_send_is_caught():
+def run_adapter(on_fifth="", on_stop=""):
     write(
         "adapter.mjs",
-        """
-export function createHarnessAdapter() {
-  let deliver;
-  return {
-    start() {},
-    stop() {},
+        f"""
+export function createHarnessAdapter() {{
+  let deliver, last;
+  return {{
+    start() {{}},
+    stop() {{ {on_stop} }},
     onEvent: (callback) => void (deliver = callback),
-    send: (event) => void (event.sequence !== 5n && deliver(event)),
-  };
+    send(event) {{ if (event.sequence === 5n) {{ {on_fifth} }} deliver((last = event)); }},
+  }};
+}}
+""",
+    )
+    return wb.run(adapter="adapter.mjs", duration="1m", time_scale=300, node_ids=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("bug", "check"),
+    [
+        ("return", "no_loss"),
+        ("event.sequence = '5'", "payload_intact"),
+        ("delete event.payload", "payload_intact"),
+        ("event.payload.amount = BigInt(event.payload.amount)", "payload_intact"),
+    ],
+)
+def test_an_adapter_that_harms_an_event_is_caught(bug, check):
+    run = run_adapter(on_fifth=bug)
+    assert run.verdict == "fail_contract"
+    assert culprits(run, check) == ["a-000000000005", "b-000000000005"]
+
+
+def test_a_callback_just_after_stop_is_caught():
+    assert fired(run_adapter(on_stop="setImmediate(() => deliver(last))")) == {"stop_barrier"}
+
+
+def test_a_monitor_may_give_no_promise():
+    write(
+        "monitor.mjs",
+        """
+import { TransportMonitorAdapter as Real } from "@causal-order/monitor";
+
+export class TransportMonitorAdapter extends Real {
+  ingest(event) { Promise.resolve().then().then().then(() => super.ingest(event)); }
 }
 """,
     )
-    run = wb.run(adapter="adapter.mjs", duration="1m", time_scale=60, node_ids=["a", "b"])
-    assert run.verdict == "fail_contract", run.reasons
-    assert culprits(run, "no_loss") == ["a-000000000005", "b-000000000005"]
+    assert (
+        small_run("monitor-order-outage", monitor_module="monitor.mjs", events_per_second=1).verdict == "pass"
+    )
 
 
 def test_the_standard_window_forgets_a_dark_nodes_event():

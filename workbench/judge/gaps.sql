@@ -21,6 +21,8 @@ select 'the permissions that ' || setting('topology.user') || ' has on the broke
     || ' so those in the files were used'
 where setting('topology.permissions') = 'declared'
 union all
+select 'the provider''s createClockAdapter: the workload makes its own clocks' where setting('npm.own.provider') is not null
+union all
 select 'your real system, wherever the reference model stood in for it' from run where is_model
 union all
 select 'real time, sockets and threads: the run used the virtual clock' from run where time_scale is null

@@ -70,7 +70,8 @@ class NpmSubject(PipelineSubject):
         self._name_the_parts()
 
     def terms(self) -> Mapping[str, object]:
-        return {**super().terms(), **{f"npm.{name}": version for name, version in self._versions.items()}}
+        own = {**self._versions, **{f"own.{part}": Path(name).name for part, name in self._modules.items()}}
+        return {**super().terms(), **{f"npm.{name}": value for name, value in own.items()}}
 
     @contextmanager
     def provisioned(self, shared: Shared) -> Iterator[None]:

@@ -29,6 +29,7 @@ class SidecarAdapter:
         self._numbers = count()
         self._calls: list[tuple[int, str, object]] = []
         self._unsettled: dict[int, asyncio.Future[None]] = {}
+        self._stopping: asyncio.Future[None] | None = None
         self._is_gone = False
 
     async def start(self) -> None:
@@ -61,6 +62,8 @@ class SidecarAdapter:
             loop.call_soon(self._flush)
         self._calls.append((number, verb, argument))
         self._unsettled[number] = answer = loop.create_future()
+        if verb == "stop":
+            self._stopping = answer
         try:
             await answer
         except ConnectionError:
@@ -79,7 +82,11 @@ class SidecarAdapter:
             self._sidecar.receive()
             while self._sidecar.has_reply():
                 for kind, what in self._sidecar.reply().notes:
-                    self._hear(kind, what)
+                    if self._stopping and self._stopping.done():
+                        # Behind the caller of stop(), who has yet to learn that it returned.
+                        self._rig.clock.loop.call_soon(self._hear, kind, what)
+                    else:
+                        self._hear(kind, what)
         except (SidecarError, InputError, msgspec.ValidationError) as error:
             self._give_up(error)
 

@@ -167,9 +167,7 @@ class _Disconnection(PipelineFault):
         silenced = self.parts.rig.workload.touched[self.window]
         touched = self.touched + silenced
         if self._leaked:
-            detail = (
-                f"{self._leaked:,} of the node's {self.touched:,} sends got through while it was disconnected"
-            )
+            detail = f"{self._leaked:,} of the node's sends got through while it was disconnected"
         elif touched:
             detail = f"{self.touched:,} sends were kept back" + (
                 f", {silenced:,} events silenced" * bool(silenced)

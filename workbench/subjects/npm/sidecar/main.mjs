@@ -3,10 +3,21 @@ import { register } from "node:module";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
+import { withoutBigInts } from "./events.mjs";
 
 const [role, descriptor, fallback] = process.argv.slice(2);
 const socket = new Socket({ fd: Number(descriptor) });
-const say = (message) => socket.write(JSON.stringify(message) + "\n");
+
+function say(message) {
+  let line;
+  try {
+    line = JSON.stringify(message);
+  } catch {
+    // Only a changed payload holds a BigInt, and a replacer would slow every other line.
+    line = JSON.stringify(message, withoutBigInts);
+  }
+  socket.write(line + "\n");
+}
 
 function die(error) {
   const causes = [];

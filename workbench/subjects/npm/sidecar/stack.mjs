@@ -6,6 +6,14 @@ import { loadProvider } from "./provider.mjs";
 const [END, TO_DEDUPE, BYPASS, FROM_DEDUPE, EGRESS] = [0, 1, 2, 3, 4];
 const COMPONENTS = { transport: "transport", dedupe: "dedupe", order: "causal-order" };
 const HEARTBEAT_EVERY_MS = 5000n;
+// What else the harness gives a provider.
+const MONITOR_DEFAULTS = {
+  enabled: true,
+  scenarioId: null,
+  rollingBufferWindowMs: 4n * 3_600_000n,
+  fullOutageMaxWindowMs: 6n * 3_600_000n,
+  pruneIntervalMs: 60_000n,
+};
 
 class Unavailable extends Error {}
 
@@ -58,7 +66,7 @@ class Stack {
     const options = { ...settings.orderOptions, maxLateArrivalMs: BigInt(settings.orderOptions.maxLateArrivalMs) };
     this.ordering = this.#collect(provider.orderEvents(this.#feed, options));
     if (!settings.monitorConfig) return;
-    const monitorConfig = { enabled: true, moduleSpecifier: settings.monitorModule, ...settings.monitorConfig };
+    const monitorConfig = { ...MONITOR_DEFAULTS, moduleSpecifier: settings.monitorModule, ...settings.monitorConfig };
     this.monitor = await provider.createMonitorAdapter({
       runtimeConfig: { nodeIds: settings.nodeIds, dedupeConfig: settings.dedupeConfig, monitorConfig },
       nowProvider,
@@ -82,7 +90,8 @@ class Stack {
     if (!this.monitor) return this.#filter(event);
     await this.#beatIfDue();
     try {
-      await this.monitor.ingest(event);
+      // A monitor that gives no promise has one turn of the event loop to route the event.
+      await (this.monitor.ingest(event) ?? new Promise(setImmediate));
     } catch (error) {
       // The event is neither passed on nor kept, and the checks will miss it.
       const isRefusal = error instanceof Unavailable || error?.cause instanceof Unavailable || /Refused/.test(error?.name);
