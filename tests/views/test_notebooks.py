@@ -121,6 +121,10 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # What a notebook needs beyond its defaults, or to be quick.
 PARAMETERS = {
     "campaign": {"seeds": 4},
+    "contracts": {
+        "pacts": str(EXAMPLES / "contracts/ledger-billing.json"),
+        "messages": str(EXAMPLES / "contracts/messages.jsonl"),
+    },
     "drills": {"drill": "topology"},
     "qualify": {"duration": "20m"},
     "service": {"service": "alone.toml", "duration": "6s"},

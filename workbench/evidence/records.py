@@ -230,6 +230,41 @@ class Message(Record):
     is_dead_letter: bool
 
 
+class Published(Record):
+    """A copy of a message, as the proxy saw the subject publish it. Properties and headers are JSON."""
+
+    table = "published"
+
+    number: int
+    at_ms: float
+    event_id: str | None
+    routing_key: str
+    properties: str
+    headers: str
+    body: bytes
+
+
+class CaptureRecord(Record):
+    """How many publishes were past the capture's bound. There is no row if none was."""
+
+    table = "capture"
+    identity = "name"
+
+    missed: int
+    name: str = "published"
+
+
+class PactFinding(Record):
+    """What verifying the service's pacts found, with a row of the kind `verified` for each interaction that held."""
+
+    table = "pact_findings"
+
+    kind: str
+    severity: str
+    path: str
+    message: str
+
+
 class Snapshot(Record):
     """What a package said of itself at the end, as JSON. No check rests on it."""
 

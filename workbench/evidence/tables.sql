@@ -52,6 +52,12 @@ create table queue_samples (
 create table inspected (aspect text, thing text, problem text);
 create table versioned_rows (event_id text, version integer, also_version integer, payload text);
 create table messages (at_ms double, event_id text, routing_key text, headers text, body blob, is_dead_letter boolean);
+-- Of a service that captures its messages, or names pacts. Runs of earlier releases lack these.
+create table published (
+    number bigint, at_ms double, event_id text, routing_key text, properties text, headers text, body blob
+);
+create table capture (name text, missed bigint);
+create table pact_findings (kind text, severity text, path text, message text);
 -- Of the npm stack, and of runs that were imported from its harness.
 create table snapshots (name text, document text);
 create table counts (name text, value bigint);

@@ -86,6 +86,8 @@ class Listener(Protocol):
 
 # A message's id, from its properties and its body, if it has one.
 Identify = Callable[[commands.Basic.Properties, bytes], str | None]
+# Takes each whole message that the client publishes, with its id.
+Keep = Callable[[commands.Basic.Publish, commands.Basic.Properties, bytes, str | None], None]
 
 
 @dataclass(frozen=True)
@@ -147,9 +149,10 @@ def _decode(frame: bytes) -> tuple[int, Any]:
 
 
 class Conversation:
-    def __init__(self, listener: Listener, flow: Flow) -> None:
+    def __init__(self, listener: Listener, flow: Flow, keep: Keep | None = None) -> None:
         self._listener = listener
         self._flow = flow
+        self._keep = keep
         self._channels: dict[int, _Channel] = defaultdict(_Channel)
         self.habits = Habits()
         self.open_channels: set[int] = set()
@@ -250,7 +253,10 @@ class Conversation:
             channel.last_publish += 1
         is_input = (content.method.exchange, content.method.routing_key) in self._flow.input_addresses
         identify = self._flow.identify_input if is_input else self._flow.identify_output
-        if not (message_id := identify(properties, bytes(content.body))):
+        message_id = identify(properties, body := bytes(content.body))
+        if self._keep:
+            self._keep(content.method, properties, body, message_id)
+        if not message_id:
             return
         self.habits.publishes += 1
         self.habits.transient_publishes += properties.delivery_mode != 2

@@ -158,6 +158,15 @@ class Service(Table):
     variables: Variables = Field(default_factory=Variables)
     input: Input = Field(default_factory=Input)
     output: Output = Field(default_factory=Output)
+    pacts: Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = ()
+    capture: bool = False
+    # A run holds what it captures in memory until it ends.
+    capture_messages: Annotated[Count, Field(le=1_000_000)] = 100_000
+    capture_bytes: Annotated[Count, Field(le=1 << 30)] = 64 << 20
+
+    @property
+    def is_captured(self) -> bool:
+        return self.capture or bool(self.pacts)
 
     @property
     def names_its_topology(self) -> bool:

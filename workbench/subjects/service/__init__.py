@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from workbench.contracts.pacts import read_pact
+from workbench.contracts.verifying import require_usable
 from workbench.engine.rig import Rig
 from workbench.errors import InputError
 from workbench.infra.brokers import broker_type, shared_broker
@@ -67,6 +69,10 @@ class ServiceSubject:
         self._command = self._resolve(service.command, "service.command")
         self.is_model = service.command[:1] == (REFERENCE,)
         self._definitions = self._read_definitions()
+        if service.is_captured and not (service.command or service.producer):
+            raise InputError("service.pacts and service.capture need a service.command or a service.producer")
+        self._pacts = [read_pact(Path(service.folder, name)) for name in dict.fromkeys(service.pacts)]
+        require_usable(self._pacts)
         if not scenario.outbox:
             database_url(service)
         self._whereabouts: tuple[Broker, Place] | None = None
@@ -118,6 +124,8 @@ class ServiceSubject:
             "contract.max_deliveries": contract.max_deliveries,
             "contract.ordered": contract.ordered or None,
             "contract.publish_within_ms": contract.publish_within_ms if service.producer else None,
+            "service.capture": service.is_captured or None,
+            "service.pacts": ", ".join(service.pacts) or None,
             "service.grace_ms": service.grace_ms,
             "service.effect": "file" if service.output.file else "sql" if service.output.sql else "message",
         }
@@ -139,6 +147,7 @@ class ServiceSubject:
     def session(self, rig: Rig) -> ServiceSession:
         service = self._service.model_copy(update={"command": tuple(self._command), "python": self._python})
         self._session = self._make_session(rig, service)
+        self._session.pacts = self._pacts
         return self._session
 
     def _make_session(self, rig: Rig, service: Service) -> ServiceSession:

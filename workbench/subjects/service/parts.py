@@ -17,6 +17,7 @@ from workbench.infra.proxy import Link, Proxy
 from workbench.infra.publisher import Publisher
 from workbench.scenario.event import Event
 from workbench.scenario.service import Service
+from workbench.subjects.service.capture import Capture
 from workbench.subjects.service.effects import database_secrets, database_url
 from workbench.subjects.service.ledger import Ledger
 from workbench.subjects.service.messages import identifier
@@ -49,9 +50,11 @@ class Parts:
         input_id = identifier(service.input.id, or_message_id=not service.producer)
         addresses = {("", names.input_queue), (names.input_exchange, names.input_key)}
         self.flow = flow = Flow(names.input_queue, addresses, input_id, identifier(service.output.id))
+        self.capture: Capture = sibling.capture if sibling else Capture(rig, service)
+        keep = self.capture.add if service.is_captured else None
         self.proxy = Proxy(
             place.dial,
-            lambda: Conversation(ledger, flow),
+            lambda: Conversation(ledger, flow, keep),
             self._record,
             lambda work: rig.spawn(work, "the proxy"),
         )

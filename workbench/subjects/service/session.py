@@ -1,7 +1,9 @@
 """One run of a service: its start, the load, and the order in which it stops."""
 
 import asyncio
+from collections.abc import Sequence
 
+from workbench.contracts.pacts import Pact
 from workbench.engine.subject import Injection, Step
 from workbench.engine.witness import Witness
 from workbench.infra.brokers.base import BrokerError
@@ -29,6 +31,8 @@ class ServiceSession:
         self._backlog = 0
         self._effect_reads = 0
         self._effects: asyncio.Task[bool] | None = None
+        # Held against what the service published, once it has stopped.
+        self.pacts: Sequence[Pact] = ()
 
     async def start(self) -> None:
         parts, rig = self._parts, self._rig
@@ -75,6 +79,11 @@ class ServiceSession:
             Step("service_stopping", self._stop),
             Step("output_draining", self._read_to_the_end),
             Step("connections_closing", self._close),
+            *(
+                [Step("pacts_verifying", lambda: self._parts.capture.hold_to(self.pacts))]
+                if self.pacts
+                else []
+            ),
         ]
 
     def kill_replicas(self) -> None:

@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import pytest
+from support import EXAMPLES, column, fired, small_run
+
+import workbench as wb
+
+
+@pytest.fixture
+def run_briefly(run_service):
+    return lambda **service: run_service([], duration="1s", events_per_second=20, service=service)
+
+
+def test_a_pact_from_pact_python_is_a_check_of_a_real_run(run_briefly, make, monkeypatch):
+    monkeypatch.setenv("PACT_DO_NOT_TRACK", "true")
+    from pact import Pact, match
+
+    pact = Pact("ledger", "careful")
+    message = pact.upon_receiving("a charge", "Async").with_body(
+        {"charged": match.int(5)}, "application/json"
+    )
+    message.with_metadata({"routing_key": "workbench.output"})
+    pact.write_file(".")
+    path = Path("ledger-careful.json").resolve()
+    run = run_briefly(pacts=[str(path)])
+    assert (run.verdict, run.checks["pacts_honoured"].status) == ("pass", "held")
+    verified = wb.verify_contracts(path, run="latest")
+    # The canary's output is real traffic too.
+    assert (verified.verdict, verified.checks["mismatch"].examined) == ("pass", run.counts["delivered"] + 1)
+    path.unlink()
+    assert run.judge().verdict == "pass"
+    stricter = make.message({"charged": "5"}, {"$": {"match": "type"}}, "workbench.output")
+    [found] = wb.verify_contracts(make.pact(stricter), run=run).findings
+    assert (found.path, "publish 2 (input-" in found.message) == ("$.charged", True)
+
+
+def test_a_broken_pact_fails_the_run_for_good(run_briefly, make):
+    path = Path(make.pact(make.message({"refunded": 1}, key="workbench.output"))).resolve()
+    run = run_briefly(pacts=str(path))
+    path.unlink()
+    assert (run.verdict, fired(run), run.judge().verdict) == (
+        "fail_contract",
+        {"pacts_honoured"},
+        "fail_contract",
+    )
+    assert "at $.refunded" in run.reasons[0]
+
+
+@pytest.mark.parametrize("bound", [{"capture_messages": 5}, {"capture_bytes": 600}])
+def test_traffic_past_the_bound_does_not_pass(run_briefly, bound):
+    pact = EXAMPLES / "contracts/charged.json"
+    run = run_briefly(pacts=[str(pact)], **bound)
+    [kept], [missed] = (
+        column(run, "select count(*) from published"),
+        column(run, "select missed from capture"),
+    )
+    assert (0 < kept < 10, kept + missed) == (True, run.counts["delivered"] + 1)
+    assert (run.verdict, "past the capture's bound" in run.reasons[0]) == ("invalid_run", True)
+    assert [found.kind for found in wb.verify_contracts(pact, run=run).findings] == ["unread"]
+
+
+def test_nothing_is_captured_unless_asked(run_briefly):
+    run = run_briefly()
+    assert (run.verdict, "pacts_honoured" in run.checks) == ("pass", False)
+    assert column(
+        run, "select count(*) from (select body from published union all select body from messages)"
+    ) == [0]
+    for without in (run, small_run(duration="1m")):
+        with pytest.raises(wb.InputError, match="kept no messages"):
+            wb.verify_contracts(EXAMPLES / "contracts/charged.json", run=without)
+
+
+def test_a_pact_that_could_never_pass_is_refused_before_the_run(run_briefly, make):
+    path = Path(make.pact(make.message({"a": 1}, {"$.a": {"match": "uuid"}}))).resolve()
+    with pytest.raises(wb.InputError, match="cannot be verified"):
+        run_briefly(pacts=[str(path)])
+    with pytest.raises(wb.InputError, match=r"need a service\.command"):
+        wb.run({"service": {"capture": True}})
+    assert not Path("runs").exists()

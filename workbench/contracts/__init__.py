@@ -1,0 +1,1 @@
+"""Pact files, held against the messages that a producer really sent, and against each other."""
