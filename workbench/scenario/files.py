@@ -40,13 +40,13 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, may_be_empty: bool = False) -> dict[str, Any]:
     text = read_text(path)
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    if not table:  # It would run with no faults, and pass.
+    if not table and not may_be_empty:  # It would run with no faults, and pass.
         raise InputError(f"{path} is empty")
     return table
 

@@ -25,6 +25,9 @@ TONES = {
     "not_applicable": MUTED,
     "violation": BAD,
     "doubt": UNSURE,
+    "blocks": GOOD,
+    "by label": CAUTION,
+    "cannot tell": UNSURE,
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _RULE = "1px solid rgba(128,128,128,.25)"

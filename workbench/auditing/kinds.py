@@ -1,0 +1,29 @@
+"""The kinds of finding: what each claims when there is none, and what it examines."""
+
+from typing import NamedTuple
+
+from workbench.judge.findings import Found
+
+UNREADABLE, STALE = "unreadable", "stale_acceptance"
+CLAIMS = {
+    "orphan_test": ("Every test file appears in a report.", "test files with reports to match"),
+    "silent_skip": ("No file is skipped whole, and no skip depends on an import.", "test files"),
+    "empty_suite": ("A suite with no tests fails.", "reports or runner settings"),
+    "non_blocking_gate": ("Every test job can block a merge, on a fresh result.", "test jobs"),
+    "masked_flake": ("No test passed only on a retry.", "reported tests"),
+    "real_sleep": ("No unit test sleeps in real time.", "unit test files"),
+    "unwired_script": ("A workflow reaches every drill script.", "drill scripts"),
+    "drift": ("Values that must agree do.", "values that must agree"),
+    "collision": ("Values that must be unique are.", "values that must be unique"),
+    UNREADABLE: ("Every file that the audit needs can be read.", "unreadable files"),
+    STALE: ("Every acceptance still matches a finding.", "acceptances"),
+}
+# Without reports, an acceptance of one of these may match nothing and still be needed.
+FROM_REPORTS = ("orphan_test", "silent_skip", "empty_suite", "masked_flake")
+
+
+class Outcome(NamedTuple):
+    """What one part of the audit found, and how many things it examined for each kind."""
+
+    findings: list[Found]
+    examined: dict[str, int]

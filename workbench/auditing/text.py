@@ -1,0 +1,57 @@
+"""Small tools for paths and source text."""
+
+import re
+from functools import lru_cache
+
+_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_STRING = r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
+_C_LIKE = re.compile(rf"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}|`(?:\\.|[^`\\])*+`")
+_HASHED = re.compile(rf"(?<!\S)#[^\n]*|{_STRING}")
+_C_SUFFIXES = re.compile(r"\.(?:[cm]?[jt]sx?|jsonc?|go|java|kts?|scala|groovy|gradle|cs|php|rs)$")
+
+
+@lru_cache(4096)
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """A folder also matches what is in it. `{name}` matches within one path segment, and is captured."""
+    pattern = ""
+    seen: set[str] = set()
+    for part in re.split(
+        r"(\*\*/|\*+|\?|\{[A-Za-z]+\})", glob.replace("\\", "/").removeprefix("./").rstrip("/")
+    ):
+        if re.fullmatch(r"\{[A-Za-z]+\}", part):
+            pattern += f"(?P={part[1:-1]})" if part in seen else f"(?P<{part[1:-1]}>[^/]+)"
+            seen.add(part)
+        else:
+            pattern += _GLOB_PARTS.get(part) or re.escape(part)
+    return re.compile(f"{pattern}(?:/.*)?")
+
+
+def matches(path: str, globs: tuple[str, ...]) -> bool:
+    return any(path == glob or glob_pattern(glob).fullmatch(path) for glob in globs)
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def line_of(text: str, *words: str) -> int | None:
+    """The line of the last word, where each is looked for after the one before."""
+    at = None
+    for word in words:
+        if found := re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])").search(text, at or 0):
+            at = found.end()
+    return None if at is None else line_at(text, at)
+
+
+def blanked(path: str, text: str, strings: bool = False) -> str:
+    """Comments, and strings if asked, replaced by spaces, so that offsets and lines stay."""
+
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", found[0]) if strings or found[0][0] in "/#" else found[0]
+
+    return (_C_LIKE if _C_SUFFIXES.search(path) else _HASHED).sub(blank, text)
+
+
+def brief(text: str, most: int = 80) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
