@@ -37,6 +37,13 @@ def places(result):
         ({"a": 1}, {}, {"a": 1}, None, "$"),
         ({"a": 1}, {}, {"a": 1}, "", "$"),
         ({}, {}, {"a": 1}, [], "$"),
+        (
+            {"a": 1},
+            {"$": {"match": "eachValue", "rules": [INTEGER]}},
+            {"a": 2, "b": 3},
+            {"a": 2, "b": "3"},
+            "$.b",
+        ),
     ],
 )
 def test_rules_take_the_good_message_and_place_the_bad_one(make, form, example, rules, good, bad, path):
@@ -146,6 +153,7 @@ def test_interactions_of_one_pact_are_alternatives_and_each_needs_a_message(make
         ({"$.a": {"match": "date", "format": "bbb{"}}, "cannot read the pattern"),
         ({"$.list": TYPE | {"min": "two"}}, "whole numbers"),
         ({"$.a": TYPE | {"min": 5}}, "only to an array"),
+        ({"$.none": TYPE | {"min": 1}}, "on an empty example"),
         ({"$.typo": INTEGER}, "reaches nothing"),
         ({"$.a[": TYPE}, "not a JSON path"),
         ({"$.list": {"match": "eachValue", "rules": [{"match": "uuid"}]}}, "not one that"),
@@ -153,7 +161,7 @@ def test_interactions_of_one_pact_are_alternatives_and_each_needs_a_message(make
     ],
 )
 def test_a_rule_that_cannot_be_applied_is_never_a_pass(make, rules, why):
-    body = {"a": "1", "list": ["1"]}
+    body = {"a": "1", "list": ["1"], "none": []}
     result = make.verify(make.pact(make.message(body, rules)), make.lines(body))
     assert (result.verdict, places(result)) == ("invalid_run", [("unusable", "k")])
     assert why in result.findings[0].message
@@ -166,6 +174,10 @@ def test_a_rule_that_cannot_be_applied_is_never_a_pass(make, rules, why):
         ({"type": "Synchronous/HTTP", "request": {"method": "GET", "path": "/orders"}}, "GET /orders is not"),
         ({"matchingRules": {"$.body.a": TYPE}}, "would ignore its rules"),
         ({"contents": {"a": 1}}, "must be an object with `content`"),
+        (
+            {"metadata": {"h": [1]}, "matchingRules": {"metadata": {"h": {"matchers": [TYPE]}}}},
+            "not one value",
+        ),
         ({"pluginConfiguration": {"protobuf": {}}}, "plugin"),
     ],
 )

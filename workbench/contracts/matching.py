@@ -17,6 +17,7 @@ from workbench.errors import InputError
 _CONTENT_TYPE_HEADERS = ("content_type", "contentType", "content-type", "Content-Type")
 _BAD_PATTERN = ("not a valid regular expression", "Parsing datetime pattern", "Could not apply")
 _MISSING_KEYS = "Actual map is missing the following keys"
+_NOT_TEXT = "ERROR: could not convert from bytes"
 _SHOWN_CHARACTERS = 120
 
 
@@ -135,8 +136,11 @@ def _in_words(told: dict[str, Any], sent: Sent, names: Mapping[str, str]) -> Ite
     elif reason.startswith(_MISSING_KEYS):
         for key in reason.removeprefix(f"{_MISSING_KEYS}: ").split(", "):
             yield Mismatch(child(path, key), "expected this key, found none")
-    elif actual.startswith(("[]", '["')) and not reason.startswith("Type mismatch"):
-        # Here the engine has turned each item into a string, which would mislead.
+    elif (actual.startswith(("[]", '["')) and "Type mismatch" not in reason) or _NOT_TEXT in (
+        expected,
+        actual,
+    ):
+        # The engine turns each item of an array into a string, which would mislead, and cannot show bytes.
         yield Mismatch(path, shown(reason[:1].lower() + reason[1:], 300))
     elif " to be equal to " in reason and expected != actual:
         yield Mismatch(path, f"expected {expected}, found {actual}")

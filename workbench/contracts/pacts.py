@@ -107,7 +107,7 @@ def _party(path: Path, document: dict[str, Any], role: str) -> str:
 
 
 def _interaction(given: dict[str, Any], is_version_4: bool) -> Interaction:
-    interaction = Interaction(str(given.get("description", "(no description)")))
+    interaction = Interaction(str(given.get("description") or "(no description)"))
     try:
         kind = given.get("type", "Synchronous/HTTP" if "request" in given else "Asynchronous/Messages")
         if kind == "Synchronous/HTTP":
@@ -124,6 +124,10 @@ def _interaction(given: dict[str, Any], is_version_4: bool) -> Interaction:
         for name, rule in interaction.header_rules.items():
             if name not in interaction.headers:
                 raise Unusable(f"it has a rule for the header {name!r}, and no example of one")
+            if isinstance(interaction.headers[name], dict | list):
+                raise Unusable(
+                    f"the engine applies no rule inside the header {name!r}, which is not one value"
+                )
             try:
                 interaction.patterned += vet({"$": rule}, interaction.headers[name])
             except Unusable as error:

@@ -89,6 +89,9 @@ def _vet_matcher(path: str, matcher: Any, targets: list[Any]) -> list[dict[str, 
             raise unusable("needs whole numbers for `min` and `max`")
         if name != "type" or not any(isinstance(target, list) for target in targets):
             raise unusable("has a bound, which the engine applies only to an array matched by type")
+    is_idle = name in ("type", "equality", "values") and not bounds
+    if not is_idle and ([] in targets or (name in _NESTED and {} in targets)):
+        raise unusable("is on an empty example, where the engine would ignore it; give the example an item")
     if name in _WITH_TEXT and not isinstance(matcher.get(_WITH_TEXT[name]), str):
         raise unusable(f"needs text in `{_WITH_TEXT[name]}`")
     if name in _NESTED:

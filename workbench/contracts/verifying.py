@@ -147,7 +147,7 @@ def _findings_of(tally: Tally, by_key: dict[str, dict[Pact, list[tuple[Tally, Ma
         elif tally.interaction.routing_key is None:
             why = "its metadata has no routing_key, and no message has its description for one"
         else:
-            why = f"no message was verified for {key}"
+            why = f"no message that could be read has the routing key {key}"
         return [Found("unverified", key, f"{tally.name} is unverified: {why}", severity="doubt")]
     return [
         Found(
