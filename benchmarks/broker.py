@@ -4,7 +4,6 @@ import asyncio
 import statistics
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,10 +11,10 @@ import aio_pika
 
 import workbench as wb
 from workbench.infra.amqp import Conversation, Flow
-from workbench.infra.brokers import make_broker
+from workbench.infra.brokers import shared_broker
 from workbench.infra.brokers.base import LOOPBACK
 from workbench.infra.proxy import Proxy
-from workbench.infra.reaper import Reaper
+from workbench.infra.shared import Shared
 from workbench.scenario.service import choose_broker
 from workbench.subjects.service.messages import identifier
 
@@ -110,9 +109,8 @@ def seconds_to_first_message(scratch):
 
 if __name__ == "__main__":
     with (
-        closing(Reaper()) as reaper,
-        closing(make_broker(choose_broker("local", False), reaper)) as broker,
-        broker.place("quorum") as place,
+        Shared() as shared,
+        shared_broker(shared, choose_broker("local", False)).place("quorum") as place,
     ):
         plain = asyncio.run(plain_rate(place.url(place.service, LOOPBACK, place.ports[0])))
         delay_ms = asyncio.run(proxy_delay_ms(place))

@@ -11,6 +11,8 @@ COMMANDS = [
     command
     for path in sorted(EXAMPLES.glob("*.*"))
     for command in re.findall(r"^(?:# )?workbench (.+)$", path.read_text(encoding="utf-8"), re.M)
+    if path.name
+    != "careless_monitor.py"  # Its two belong together, and tests/explore/test_shrinking.py runs them.
 ]
 
 

@@ -20,7 +20,8 @@ def details(run, check):
 
 def test_rotation(drill):
     run = drill("credential-rotation")
-    assert (run.verdict, run.checks["refusals_end"].examined >= 2) == ("pass", True), str(run)
+    # A connection that is cut between a publish and its ack rightly brings an excused repeat.
+    assert run.passed and run.checks["refusals_end"].examined >= 2, str(run)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_a_secret_that_changed_on_one_side_fails(drill, side, worker):
 @pytest.mark.parametrize("to", ["quorum", "broker"])
 def test_migration(drill, to):
     run = drill("migration", to=to, duration="6s")
-    assert (run.verdict, run.checks["queues_drained"].status) == ("pass", "held"), str(run)
+    assert (run.passed, run.checks["queues_drained"].status) == (True, "held"), str(run)
     assert run.summary.faults[0]["touched"] > 0
     assert len(run.sql("from connections where publishes > 0").fetchall()) == 2
 
@@ -85,7 +86,7 @@ QUICK = {"base": "800ms", "cap": "1600ms", "jitter": "100ms"}
 
 def test_the_reference_follows_its_stated_back_off(drill):
     run = drill("reconnect")
-    assert (run.verdict, run.checks["backoff_followed"].examined) == ("pass", 4), str(run)
+    assert (run.passed, run.checks["backoff_followed"].examined) == (True, 4), str(run)
     assert run.checks["quiet_after_shutdown"].status == run.checks["backoff_reset"].status == "held"
 
 

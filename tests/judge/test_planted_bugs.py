@@ -34,7 +34,7 @@ def repeated_sends(run):
 def test_loss():
     run = failing(small_run(pipeline=after_order(lambda e: [] if e.id == VICTIM else [e])), {"no_loss"})
     assert culprits(run, "no_loss") == run.checks["no_loss"].examples == [VICTIM]
-    assert run.reasons == ["1 confirmed events never arrived"]
+    assert run.reasons == ["edge-a-000000000100: it entered the order stage and never left"]
     assert (run.counts["lost"], run.counts["stuck"]) == (1, 0)
 
 

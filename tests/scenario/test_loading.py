@@ -75,6 +75,7 @@ def test_every_option_changes_the_scenario(name):
             "profile": "break-the-wire",
             "monitor_scenario": "monitor-dual-outage",
             "late_policy": "drop",
+            "stack": "npm",
         }.get(name, "standard"),
     }[OPTIONS[name].value]
     base = load_scenario("t02", monitor={"enabled": False}, dark_nodes="edge-b,edge-c")

@@ -34,7 +34,11 @@ SURVIVED = {
 
 def test_no_kind_of_fault_is_left_out():
     kinds = {kind for kind, shape in FAULT_KINDS.items() if issubclass(shape, ServiceFault)}
-    assert kinds == {*SURVIVED, "child_kill", "oversized"}
+    in_drills = (
+        "poison_stream dead_letters_full migrate relay_kill neighbour_relay version_change version_mismatch"
+        " database_reset database_restart database_kill database_latency"
+    )
+    assert kinds == {*SURVIVED, "child_kill", "oversized", *in_drills.split()}
 
 
 @pytest.mark.parametrize("kind", SURVIVED)

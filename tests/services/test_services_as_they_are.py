@@ -6,7 +6,6 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -14,7 +13,7 @@ import pytest
 from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
 
 import workbench as wb
-from workbench.infra.reaper import Reaper
+from workbench.infra.brokers import shared_broker
 from workbench.scenario.service import choose_broker
 
 WORKER = """
@@ -224,12 +223,7 @@ def test_a_wrong_set_up_is_named_and_is_not_a_loss(run_service, change, message)
 
 @pytest.fixture
 def users_broker(shared, monkeypatch):
-    from workbench.infra.brokers import make_broker
-
-    choice = choose_broker("local", False)
-    broker = shared.get(
-        choice, lambda: closing(make_broker(choice, shared.get("reaper", lambda: closing(Reaper()))))
-    )
+    broker = shared_broker(shared, choose_broker("local", False))
     with broker.place("quorum") as place:
         monkeypatch.setenv("THEIRS", place.url(place.service, place.host, place.ports[0]))
         yield broker, place
