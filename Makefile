@@ -1,23 +1,29 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: report test test-browser test-docker lint lab benchmark browser
+REPORTS := .reports
+
+.PHONY: report test test-browser test-docker audit lint lab benchmark browser
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --junitxml $(REPORTS)/test.xml $(ARGS)
 
 # JupyterLab and the exported reports, in Chromium.
 test-browser: .venv/.dev browser
-	$(BIN)/pytest tests/browser $(ARGS)
+	$(BIN)/pytest tests/browser --junitxml $(REPORTS)/browser.xml $(ARGS)
 
 # With the Docker engine if one answers. Otherwise, as root on Debian, with a private podman.
 test-docker: .venv/.dev
-	@if docker info >/dev/null 2>&1; then $(BIN)/pytest tests/docker; \
-	else tests/docker/with-podman $(BIN)/python -m pytest tests/docker; fi
+	@if docker info >/dev/null 2>&1; then $(BIN)/pytest tests/docker --junitxml $(REPORTS)/docker.xml; \
+	else tests/docker/with-podman $(BIN)/python -m pytest tests/docker --junitxml $(REPORTS)/docker.xml; fi
+
+# This project's own audit, on the reports that the three targets above leave.
+audit: .venv/.installed
+	$(BIN)/workbench audit . --reports '$(REPORTS)/*.xml'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -34,6 +40,7 @@ benchmark: .venv/.dev
 	$(BIN)/python benchmarks/broker.py
 	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/drills.py
+	$(BIN)/python benchmarks/audit.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev

@@ -183,10 +183,12 @@ class Gates:
         found = list(self._notes)
         for job in self.jobs.values():
             for command, occasions in job.tests.items():
+                is_repeat = (command.text, command.folder) in gated
                 if occasions:
                     best = min(occasions, key=lambda weak: CELLS.index(_cell(weak)))
-                    found += [_finding(job, weakness) for weakness in best]
-                elif (command.text, command.folder) not in gated:
+                    if not (is_repeat and _cell(best) == NEVER):
+                        found += [_finding(job, weakness) for weakness in best]
+                elif not is_repeat:
                     why = f"has no pull-request trigger (on: {', '.join(job.cells)})"
                     found.append(_finding(job, Weakness(RUNS, why, job.path, job.line)))
         return list(dict.fromkeys(found))

@@ -13,6 +13,7 @@ _CONVENTIONS = [
     for name, content in {
         r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$": r"^[ \t]*(?:(?:async )?def test|class (?:Test|test_))",
         r"(?:[.-](?:test|spec)|(?:^|/)__tests__/.*)\.[cm]?[jt]sx?$": r"\b(?:it|test|describe)[.(]",
+        r"(?:^|/)test/[^/]*\.[cm]?[jt]sx?$": r"^(?:it|test|describe)\(",
         r"_test\.go$": r"^func Test(?!Main\()",
         r"(?:Tests?|IT|Spec)\.(?:java|kt|scala|groovy|cs|php)$": (
             r"\A(?![\s\S]*\babstract class)[\s\S]*(?:@\w*Test\b|\[(?:Fact|Theory|Test)|function test|Spec\b)"

@@ -11,9 +11,11 @@ _ONLY_TALKS = re.compile(
     r"(?:echo|printf|cat|grep|sed|rm|cp|mv|mkdir|ls|chmod|test|\[+|which|command -v|git|gh|export|for|shellcheck"
     r"|ruff|mypy|flake8|black|eslint|prettier)(?: |$)|\w+=\S*$"
 )
-_INSTALLS = re.compile(
+# Installing, listing or timing tests.
+_RUNS_NONE = re.compile(
     r"\b(?:pip3?|pipx|uv|poetry|pdm|conda|apt|apt-get|brew|npm|pnpm|yarn|go|cargo|playwright|cypress|tool)"
-    r" (?:-\S+ )*(?:install|add|i|sync|get)\b|--(?:version|help|collect-only|notest|listTests)\b"
+    r" (?:-\S+ )*(?:install|add|i|sync|get)\b"
+    r"|--(?:version|help|collect-only|notest|listTests|codspeed|benchmark-only)\b"
 )
 _RUNNER = re.compile(
     r"(?:^|[ /\"'(])(?:py\.?test|vitest|jest|mocha|ava|rspec|phpunit|gotestsum|ctest|bats|tox|nox|nosetests"
@@ -50,7 +52,7 @@ def is_test_task(text: str) -> bool:
 
 
 def does_work(text: str) -> bool:
-    return not (_ONLY_TALKS.match(text) or _INSTALLS.search(text) or _LINTS.search(text))
+    return not (_ONLY_TALKS.match(text) or _RUNS_NONE.search(text) or _LINTS.search(text))
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

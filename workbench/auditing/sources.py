@@ -15,6 +15,8 @@ from workbench.judge.findings import Found
 
 _MAY_SKIP = re.compile(r"importorskip|find_spec|except[^\n]*(?:Import|ModuleNotFound|Exception)|except:")
 _MAY_SLEEP = re.compile(r"leep|setTimeout|[dD]elay\(|await wait\(")
+# Marks that skip are often defined beside the tests that use them.
+_PYTHON_HELPER = re.compile(r"(?:^|/)(?:conftest|tests?/.*)\.py$")
 _RUNNER_SETTINGS = re.compile(
     r"(?:^|/)(?:(?:package|project|nx|workspace|angular)\.json|(?:vite|vitest|jest)[\w.-]*\.(?:[cm]?[jt]s|json)"
     r"|[Mm]akefile|[Jj]ustfile|tox\.ini|pytest\.ini|setup\.cfg|pyproject\.toml|conftest\.py|noxfile\.py"
@@ -37,7 +39,7 @@ def audit_sources(repository: Repository, tests: list[str], settings: Settings) 
     findings: list[Found] = []
     units = {path for path in tests if is_unit(path, repository.text(path), settings)}
     runners = list(filter(_RUNNER_SETTINGS.search, repository.paths))
-    for path in [*tests, *(path for path in runners if path.endswith("conftest.py"))]:
+    for path in sorted({*tests, *filter(_PYTHON_HELPER.search, repository.paths)}):
         skips, sleeps = _spots(repository, path, path in units)
         for line, what in sorted(skips):
             findings.append(Found("silent_skip", path, f"{what}: a broken import skips, and is green", line))
