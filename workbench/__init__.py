@@ -10,6 +10,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from workbench.api.auditing import audit as audit
+    from workbench.api.contracts import diff_contracts as diff_contracts
+    from workbench.api.contracts import verify_contracts as verify_contracts
     from workbench.api.drilling import drill as drill
     from workbench.api.drilling import plan_drill as plan_drill
     from workbench.api.reading import compare as compare
@@ -41,6 +44,8 @@ _HOMES = {
     name: module
     for module, names in {
         "lab": "investigate",
+        "api.auditing": "audit",
+        "api.contracts": "diff_contracts verify_contracts",
         "api.drilling": "drill plan_drill",
         "api.reading": "compare import_runs open open_sweep prune runs",
         "api.running": "load_scenario run suite",

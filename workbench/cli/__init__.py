@@ -7,14 +7,18 @@ from typing import NoReturn
 
 import click
 
-from workbench.cli import drills, reading, running, searching, setup
+from workbench.cli import auditing, contracts, drills, reading, running, searching, setup
 from workbench.errors import InputError
 
 _REFUSED, _INVALID = 2, 3
 
 
 @click.group(
-    commands=[*running.COMMANDS, *searching.COMMANDS, *drills.COMMANDS, *reading.COMMANDS, *setup.COMMANDS],
+    commands=[
+        command
+        for module in (running, searching, drills, contracts, auditing, reading, setup)
+        for command in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="fault-workbench")
