@@ -35,6 +35,13 @@ TEST = "def test_it(): pass\n"
         ("test_a.py", SLEEPS.replace("    ", "    def slow_handler(): "), "real_sleep", None),
         ("a.test.ts", "it('a', async () => {\n  // await sleep(9)\n})", "real_sleep", None),
         ("a.test.ts", "vi.useFakeTimers()\nit('a', async () => { await sleep(9) })", "real_sleep", None),
+        ("test/a.ts", "test('a', async () => {\n  await sleep(9)\n})", "real_sleep", 2),
+        (
+            "test/a.ts",
+            "test('a', async () => {\n  connect('amqp://localhost'); await sleep(9)\n})",
+            "real_sleep",
+            None,
+        ),
         ("a_test.go", "func TestA(t *T) {\n\ttime.Sleep(time.Second)\n}", "real_sleep", 2),
         ("a_test.go", "func TestA(t *T) {\n\tfor {\n\t\ttime.Sleep(time.Second)\n\t}\n}", "real_sleep", None),
         ("ATest.java", "@Test void a() {\n  Thread.sleep(50);\n}", "real_sleep", 2),

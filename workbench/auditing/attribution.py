@@ -53,20 +53,19 @@ class Attribution:
         found = {key: self._candidates(*key) for key in groups}
         votes = Counter(root for candidates in found.values() for root in set(candidates.values()))
         for key, candidates in found.items():
-            left = _best(candidates, partial(self._titles_in, groups[key]))
-            yield sorted(self._by_folder(left, votes, report)), groups[key]
+            left = _best(self._by_folder(candidates, votes, report), partial(self._titles_in, groups[key]))
+            yield sorted([path for path, root in left.items() if not root] or left), groups[key]
 
     def _titles_in(self, tests: list[ReportedTest], path: str) -> int:
         text = self._repository.text(path)
-        return sum(test.name.rpartition(" > ")[2].partition("[")[0] in text for test in tests[:20])
+        return sum(test.name.rpartition(" > ")[2].partition("[")[0] in text for test in tests[:5])
 
     def _by_folder(self, candidates: Candidates, votes: Counter[str], report: str) -> Candidates:
         """The folder that explains most of the report wins, and then the one that the report's path names."""
         left = _best(candidates, lambda path: votes[candidates[path]])
         left = _best(left, lambda path: len(root := left[path]) * (f"/{root}/" in f"/{report}"))
         words = re.split(r"[/.]", report)
-        left = _best(left, lambda path: posixpath.basename(left[path]) in filter(None, words))
-        return _best(left, lambda path: not left[path])
+        return _best(left, lambda path: posixpath.basename(left[path]) in filter(None, words))
 
     def _candidates(self, function: str, file: str, classname: str, suite: str) -> Candidates:
         if function:

@@ -27,6 +27,8 @@ _NOT_UNIT_PATH = re.compile(
     r"|bench(?:marks?)?|perf(?:ormance)?|drills?)(?![a-z]))|IT\.\w+$|IntegrationTests?\b"
 )
 _NOT_UNIT_TEXT = re.compile(r"[tT]estcontainers|@playwright/test|go:build.*integration|@SpringBootTest")
+_LOCAL_BROKER = re.compile(r"amqps?://(?:[^/\s@]{0,80}@)?(?:localhost|127\.0\.0\.1)")
+_MOCKS = re.compile(r"(?:vi|jest)\.mock\(|patch\b|Mock\(")
 _BROKER = re.compile(r"(?i)rabbit|amqp|\bpika\b")
 
 
@@ -40,6 +42,8 @@ def find_tests(repository: Repository, settings: Settings) -> list[str]:
 
 
 def is_unit(path: str, text: str, settings: Settings) -> bool:
+    if _LOCAL_BROKER.search(text) and not _MOCKS.search(text):
+        return False
     return not (
         matches(path, settings.not_unit) or _NOT_UNIT_PATH.search(path) or _NOT_UNIT_TEXT.search(text)
     )

@@ -14,7 +14,7 @@ _GUARD = re.compile(
     r"|\bif\s*\(([^)]{0,200})\)\s*\{?\s*(?:return\s+)?\w+\.skip\("
 )
 _SLEEP = re.compile(
-    r"\bawait\s+new Promise\b[^;]{0,60}?\bsetTimeout\(\s*\w+\s*,\s*(?!0\s*\))[^)\s][^)]{0,40}\)"
+    r"\bawait\s+new Promise\b[^;]{0,60}?\bsetTimeout\(\s*\w+\s*,\s*(?!0\s*\))[^)\s][^)]{0,40}\)\)?"
     r"|(?:\bawait\s+(?:sleep|delay|wait|setTimeout|Task\.Delay)|\b(?:time\.Sleep|Thread\.[sS]leep"
     r"|TimeUnit\.\w+\.sleep|thread::sleep|Process\.sleep))\((?!0\))[^)\n]{1,60}\)"
     r"|^[ \t]*u?sleep[ (](?!0\)?;?$)\d[\d_.]*\)?",
