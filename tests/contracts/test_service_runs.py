@@ -1,9 +1,22 @@
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, column, fired, small_run
+from support import EXAMPLES, column, fired, small_run, write
 
 import workbench as wb
+
+SENDER = """
+import json, os, pika
+
+channel = pika.BlockingConnection(pika.URLParameters(os.environ["WORKBENCH_AMQP_URL"])).channel()
+channel.confirm_delivery()
+
+def send(event):
+    properties = pika.BasicProperties(message_id=event["id"], content_encoding="utf-8", delivery_mode=2)
+    channel.basic_publish("", os.environ["WORKBENCH_INPUT_QUEUE"], json.dumps(event), properties)
+    aside = json.dumps({"password": os.environ["WORKBENCH_AMQP_URL"].partition("@")[0].rpartition(":")[2]})
+    channel.basic_publish("", "aside", aside, pika.BasicProperties(content_encoding="utf-8"))
+"""
 
 
 @pytest.fixture
@@ -77,3 +90,15 @@ def test_a_pact_that_could_never_pass_is_refused_before_the_run(run_briefly, mak
     with pytest.raises(wb.InputError, match=r"need a service\.command"):
         wb.run({"service": {"capture": True}})
     assert not Path("runs").exists()
+
+
+def test_a_producer_is_captured_with_its_properties_and_findings_hide_passwords(run_briefly, make):
+    write("sender.py", SENDER)
+    headers = {"exchange": "", "contentEncoding": "utf-8"}
+    message = make.message({"password": "none"}, key="aside", headers=headers)
+    command = ["{python}", str(EXAMPLES / "service/careful.py")]
+    run = run_briefly(
+        folder=str(Path.cwd()), command=command, producer="sender:send", pacts=[str(make.pact(message))]
+    )
+    [found] = run.rows("select path, message from pact_findings where kind = 'mismatch'")
+    assert (found["path"], 'found "***"' in found["message"]) == ("$.password", True)

@@ -74,8 +74,8 @@ def why_unusable(interaction: Interaction) -> str | None:
         # One at a time, because a bad pattern can hide behind OR, or in a variant.
         for matcher in interaction.patterned:
             probe = Interaction("", body=b'"?"', body_rules={"$": {"matchers": [matcher]}})
-            for mismatch in Matcher(probe).mismatches(Sent("", "", {}, b'"?"')):
-                if any(sign in mismatch.text for sign in _BAD_PATTERN):
+            for told in Matcher(probe).ask({}, b'"?"'):
+                if any(sign in told.get("mismatch", "") for sign in _BAD_PATTERN):
                     return f"the engine cannot read the pattern in {json.dumps(matcher, ensure_ascii=False):.200}"
         Matcher(interaction).mismatches(Sent("", "", interaction.headers, interaction.body or b""))
     except Unreadable as error:
@@ -99,14 +99,18 @@ class Matcher:
     def _aliased(self, by_name: Mapping[str, Any]) -> dict[str, Any]:
         return {alias: by_name[name] for alias, name in self._names.items() if name in by_name}
 
+    def ask(self, headers: Mapping[str, Any], body: bytes) -> list[dict[str, Any]]:
+        """The engine's own words, uncut. Raises Unreadable."""
+        head = msgspec.json.encode({"metadata": self._aliased(headers) | self._metadata})
+        actual = _message(head, body, self._kind)
+        return _compare(_message(self._head, self.interaction.body, self._kind), actual)
+
     def mismatches(self, sent: Sent) -> list[Mismatch]:
         """Raises Unreadable."""
         wanted, body = self.interaction, sent.body
         if sent.is_from_a_line and not wanted.is_json and body.startswith((b'"', b"null")):
             body = (json.loads(body) or "").encode(errors="surrogatepass")
-        headers = self._aliased(sent.headers)
-        actual = _message(msgspec.json.encode({"metadata": headers | self._metadata}), body, self._kind)
-        told = _compare(_message(self._head, wanted.body, self._kind), actual)
+        told = self.ask(sent.headers, body)
         found = [mismatch for one in told for mismatch in _in_words(one, sent, self._names)]
         # A message that does not say what it is, is judged by its body.
         declared = next((sent.headers[name] for name in _CONTENT_TYPE_HEADERS if name in sent.headers), None)

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,13 @@ from workbench.scenario.validation import fold
 
 JSON = "application/json"
 _STAND_IN = "/pact-events/"
-# As `fold` leaves them, best first.
-_KEY_NAMES = ("routingkey", "amqproutingkey", "amqpreceivedroutingkey", "topic")
+# As `fold` leaves them, best first. Not any prefix: a dead-letter or reply routing key is another thing.
+_KEY_NAMES = (
+    "routingkey",
+    "(x|amqp|rabbit|(messaging)?rabbitmq(destination)?)?routingkey",
+    "(amqp)?receivedroutingkey",
+    "topic",
+)
 
 
 @dataclass(eq=False)
@@ -147,13 +154,33 @@ def _table(owner: dict[str, Any], *names: str) -> dict[str, Any]:
     return merged
 
 
+def _decoded(metadata: dict[str, Any]) -> dict[str, Any]:
+    """pact-js hands the engine each value as JSON text, which can reach the file with its quotes."""
+    given = {name: value for name, value in metadata.items() if name != "contentType"}
+    if any(isinstance(value, str) and value.startswith('"') for value in given.values()):
+        with suppress(TypeError, ValueError, RecursionError):
+            decoded = {name: json.loads(value) for name, value in given.items()}
+            _require_plain_json(Path("it"), decoded)
+            # Without a routing key among them, the quotes may be a header's own, as an ETag's are.
+            if _key_names(decoded):
+                return metadata | decoded
+    return metadata
+
+
+def _key_names(metadata: dict[str, Any]) -> list[str]:
+    folded = {name: fold(name).replace(".", "") for name in metadata}
+    return [name for pattern in _KEY_NAMES for name in metadata if re.fullmatch(pattern, folded[name])]
+
+
 def _read_message(interaction: Interaction, given: dict[str, Any], is_version_4: bool) -> None:
-    headers = _table(given, "metadata", "metaData")
-    names = {fold(name): name for name in headers}
-    if key_name := next((names[name] for name in _KEY_NAMES if name in names), None):
-        if not isinstance(key := headers.pop(key_name), str):
-            raise Unusable(f"its `{key_name}` is not text")
+    headers = _decoded(_table(given, "metadata", "metaData"))
+    if key_names := _key_names(headers):
+        if not isinstance(key := headers[key_names[0]], str):
+            raise Unusable(f"its `{key_names[0]}` is not text")
         interaction.routing_key = key
+        # The same key under a second name is not a header that the message must have.
+        key_names = [name for name in key_names if headers[name] == key]
+        headers = {name: value for name, value in headers.items() if name not in key_names}
     for name in [name for name in headers if fold(name) == "contenttype"]:
         interaction.content_type = media_type(headers.pop(name))
     if strays := given.keys() & {"content", "body"}:
@@ -163,7 +190,7 @@ def _read_message(interaction: Interaction, given: dict[str, Any], is_version_4:
     by_name = {_header_name(path): rule for path, rule in _table(rules, "metadata").items()}
     # Messages are chosen by the example's routing key, and held to its content type, whatever their rules.
     interaction.header_rules = {
-        name: rule for name, rule in by_name.items() if name != key_name and fold(name) != "contenttype"
+        name: rule for name, rule in by_name.items() if name not in key_names and fold(name) != "contenttype"
     }
     if "contents" in given:
         _read_body(interaction, given["contents"], is_version_4)
@@ -185,7 +212,9 @@ def _read_stand_in(interaction: Interaction, given: dict[str, Any], is_version_4
     for side in (response, request):
         if side.get("body") is not None:
             _read_body(interaction, side["body"], is_version_4)
-        if interaction.body:
+        # A mock that is sent the event often answers `{}`, which any object would match.
+        is_only_a_reply = side is response and interaction.body == b"{}" and request.get("body")
+        if interaction.body and not is_only_a_reply:
             interaction.body_rules = _table(
                 _rules(side, "header", "path", "query", "status"), "body", "content"
             )
@@ -201,7 +230,7 @@ def _rules(owner: dict[str, Any], *also_known: str) -> dict[str, Any]:
 
 
 def _read_body(interaction: Interaction, content: Any, is_version_4: bool) -> None:
-    encoding = False
+    encoding: object = False
     if is_version_4 and content is not None:
         if not isinstance(content, dict) or "content" not in content:
             raise Unusable("a version 4 body must be an object with `content`")
@@ -210,6 +239,16 @@ def _read_body(interaction: Interaction, content: Any, is_version_4: bool) -> No
         content, encoding = content["content"], content.get("encoded")
     kind = interaction.content_type
     interaction.is_json = kind.endswith(("/json", "+json")) if kind else not isinstance(content, str)
+    if (
+        interaction.is_json
+        and not encoding
+        and isinstance(content, str)
+        and content.lstrip().startswith(("{", "["))
+    ):
+        # As Pact reads it: the text of a document, and not one JSON string.
+        with suppress(ValueError, RecursionError):
+            json.loads(content)
+            encoding = "json"
     if content is None or content == "":
         interaction.body, interaction.is_json = b"", False
     elif not isinstance(content, str):

@@ -68,7 +68,12 @@ def vet(rules: Rules, example: Any) -> list[dict[str, Any]]:
             raise Unusable(f"the rule at {path} has no list of `matchers`")
         if rule.get("combine", "AND") not in ("AND", "OR"):
             raise Unusable(f"the rule at {path} must combine with AND or OR")
-        if not (targets := list(_reached(example, steps_of(path)))):
+        steps = steps_of(path)
+        if not (targets := list(_reached(example, steps))):
+            # Written for each array of like items, even items that have no members.
+            is_for_members = steps[-2:] == (ANY_INDEX, ANY) and matchers == [{"match": "type"}]
+            if is_for_members and list(_reached(example, steps[:-1])):
+                continue
             raise Unusable(
                 f"the rule at {path} reaches nothing in the example, so the engine would ignore it"
             )

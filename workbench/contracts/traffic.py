@@ -61,10 +61,15 @@ def read_lines(path: Path) -> Iterator[Sent]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+def _camel_case(name: str) -> str:
+    first, _, second = name.partition("_")
+    return first + second.capitalize()
+
+
 def as_sent(published: Published) -> Sent:
     """A pact's metadata may name a property or a header."""
     properties = json.loads(published.properties)
-    camel_case = {name.replace("_id", "Id").replace("_to", "To"): value for name, value in properties.items()}
+    camel_case = {_camel_case(name): value for name, value in properties.items()}
     name = f"publish {published.number}" + (f" ({published.event_id})" if published.event_id else "")
     headers = properties | camel_case | json.loads(published.headers)
     return Sent(name, published.routing_key, headers, published.body)

@@ -27,13 +27,15 @@ class Capture:
         self, publish: Basic.Publish, properties: Basic.Properties, body: bytes, event_id: str | None
     ) -> None:
         named = {name: getattr(properties, name) for name in _PROPERTIES}
-        named |= {"type": properties.message_type, "exchange": publish.exchange}
+        named["type"] = properties.message_type
+        # The default exchange's name is empty, and a pact may ask for it.
+        named = {name: value for name, value in named.items() if value} | {"exchange": publish.exchange}
         published = Published(
             number=len(self._kept) + self._missed + 1,
             at_ms=self._rig.load_time_ms,
             event_id=event_id,
             routing_key=publish.routing_key,
-            properties=json.dumps({name: value for name, value in named.items() if value}, default=str),
+            properties=json.dumps(named, default=str),
             headers=headers_as_json(properties.headers),
             body=body,
         )
@@ -54,8 +56,10 @@ class Capture:
         done = await asyncio.to_thread(
             verify, pacts, map(as_sent, self._kept), "the capture", past_the_bound(self._missed)
         )
+        # Findings quote values, and go into reports that travel further than the run's folder.
+        hide = self._rig.without_secrets
         rows = [
-            PactFinding(kind=f.kind, severity=f.severity, path=f.path, message=f.message)
+            PactFinding(kind=f.kind, severity=f.severity, path=hide(f.path), message=hide(f.message))
             for f in done.findings
         ]
         rows += [
