@@ -1,10 +1,10 @@
 import subprocess
 
 import pytest
-from support import cli
+from support import COMMAND, cli
 
 import workbench as wb
-from workbench.errors import InputError
+from workbench.errors import InputError, VerdictError
 
 SETTINGS = "workbench-audit.toml"
 SLEEPY = {"test_a.py": "import time\ndef test_it():\n    time.sleep(1)\n"}
@@ -19,6 +19,8 @@ def test_an_acceptance_passes_until_it_no_longer_matches(audit, places):
     assert "Accepted: It times the clock." in str(accepted)
     stale = audit({"test_a.py": "def test_it(): pass"})
     assert (stale.verdict, places(stale, "stale_acceptance")) == ("fail_contract", [f"{SETTINGS}:3"])
+    with pytest.raises(VerdictError, match=r"audit of shop: stale_acceptance: 1 violated$"):
+        stale.require_pass()
 
 
 def test_an_acceptance_that_needs_reports_is_not_stale_without_them(audit):
@@ -74,6 +76,11 @@ def test_a_rule_that_matches_nothing_does_not_pass(audit):
         (".github/workflows/a.yml", "- a list", "not a workflow"),
         (".github/workflows/a.yml", ALIASES, "over the limit"),
         (".github/workflows/a.yml", "[" * 500 + "]" * 500, "over the limit"),
+        (
+            ".github/workflows/a.yml",
+            "on: push\njobs:\n" + "".join(f"  j{n}: {{needs: j{n + 1}}}\n" for n in range(2000)),
+            "500 jobs",
+        ),
         ("test_b.py", "def test_it(:\n    time.sleep(1)", "cannot be parsed"),
         ("test_b.py", "#" * (5 << 20), "over the limit"),
         ("bad.xml", "<testsuite><testcase", "not valid XML"),
@@ -90,6 +97,12 @@ def test_a_malformed_file_is_named_and_the_rest_is_audited(audit, places, path, 
     assert (found.path, found.severity) == (path, "doubt")
     assert words in found.message
     assert places(result, "real_sleep") == ["test_a.py:3"]
+
+
+def test_an_unclosed_string_is_scanned_once(write):
+    root = write({"a.test.js": "it('a')\nawait sleep(5)\n" + '"\\' * 500_000})
+    done = subprocess.run([*COMMAND, "audit", root], capture_output=True, text=True, timeout=60, check=False)
+    assert "a.test.js:2" in done.stdout
 
 
 def test_only_the_repositorys_own_files_are_read(write, places, tmp_path):

@@ -28,7 +28,7 @@ _NOT_UNIT_PATH = re.compile(
 )
 _NOT_UNIT_TEXT = re.compile(r"[tT]estcontainers|@playwright/test|go:build.*integration|@SpringBootTest")
 _LOCAL_BROKER = re.compile(r"amqps?://(?:[^/\s@]{0,80}@)?(?:localhost|127\.0\.0\.1)")
-_MOCKS = re.compile(r"(?:vi|jest)\.mock\(|patch\b|Mock\(")
+_MOCKS = re.compile(r"(?:vi|jest)\.mock\(|\bpatch\b|monkeypatch|Mock\(")
 _BROKER = re.compile(r"(?i)rabbit|amqp|\bpika\b")
 
 

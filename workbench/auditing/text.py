@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_STRING = r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
-_C_LIKE = re.compile(rf"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}|`(?:\\.|[^`\\])*+`")
+# The closing quote is optional, or a string with none would be scanned again from each escaped quote.
+_STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+_C_LIKE = re.compile(rf"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}|`(?:\\.|[^`\\])*+`?")
 _HASHED = re.compile(rf"(?<!\S)#[^\n]*|{_STRING}")
 _C_SUFFIXES = re.compile(r"\.(?:[cm]?[jt]sx?|jsonc?|go|java|kts?|scala|groovy|gradle|cs|php|rs)$")
 

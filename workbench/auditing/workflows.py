@@ -10,6 +10,8 @@ from workbench.auditing.repository import Repository, listed, table
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _RUNS_REGARDLESS = re.compile(r"\b(?:always|cancelled|failure)\(\)")
 _READS_LABELS = re.compile(r"pull_request\.labels|event\.label\b|--json labels|\.labels\b|/labels\b")
+# A chain of `needs` is followed by recursion.
+MAX_JOBS = 500
 PULL_REQUESTS = ("pull_request", "pull_request_target")
 
 
@@ -17,7 +19,9 @@ def read_workflows(repository: Repository) -> dict[str, dict[str, Any]]:
     workflows = {}
     for path in filter(_WORKFLOW.fullmatch, repository.paths):
         workflow = repository.table(path)
-        if triggers(workflow) and table(workflow.get("jobs")):
+        if len(table(workflow.get("jobs"))) > MAX_JOBS:
+            repository.refuse(path, f"is over the limit of {MAX_JOBS} jobs")
+        elif triggers(workflow) and table(workflow.get("jobs")):
             workflows[path] = workflow
         elif repository.documents(path):  # One that is all comments has been switched off.
             repository.refuse(path, "is not a workflow: it needs `on` and `jobs`")

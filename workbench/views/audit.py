@@ -3,14 +3,15 @@
 import posixpath
 
 from workbench.auditing.auditor import Audited
-from workbench.views.document import Block, Bullets, Heading, Paragraph, Status, Table
+from workbench.views.document import Block, Bullets, Heading, Status, Table
 from workbench.views.findings import Findings
 from workbench.views.frames import Frame, frame
+from workbench.views.sections import tally
 
 _FIRST = ("pull_request", "pull_request_target", "merge_group", "push")
 _LEGEND = (
-    "blocks: its failure fails a check on the change. runs: it runs, and cannot block. "
-    "Whether branch protection requires that check is not in the repository's files."
+    "blocks: a failing test fails a check on the change. The files do not say whether that check is required.",
+    "runs: the tests run, and cannot block a merge.",
 )
 
 
@@ -25,6 +26,11 @@ class Audit(Findings):
         if unexamined:
             sections += [Heading("Nothing to examine"), Bullets(unexamined)]
         super().__init__(f"audit of {name}", audited.kinds, audited.findings, sections, {"grid": grid})
+
+    def headline(self) -> tuple[str, list[str]]:
+        """Counts, because a finding of each kind is too much for one line."""
+        failed = [check for check in self.checks.values() if check.violations or check.doubts]
+        return self.title, [f"{check.name}: {tally(check)}" for check in failed] or self.reasons
 
     def grid(self) -> Frame:
         """Test jobs against triggers."""
@@ -44,4 +50,4 @@ class Audit(Findings):
             for job in self._jobs
         ]
         grid = Table(("workflow", "job", *self._triggers), rows)
-        return [Heading("Test jobs against triggers"), grid, Paragraph(_LEGEND)] if rows else []
+        return [Heading("Test jobs against triggers"), grid, Bullets(_LEGEND)] if rows else []
