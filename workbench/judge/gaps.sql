@@ -9,7 +9,7 @@ where setting('subject') is distinct from 'imported' and exists (from faults whe
         on event_key % 1024 = node_index and at_us / 1000 between observed_start_ms and observed_end_ms
 )
 union all
-select 'the bodies of the service''s outputs' where setting('subject') = 'service'
+select 'the bodies of the service''s outputs' where setting('subject') = 'service' and setting('service.pacts') is null
 union all
 select 'the cap of the back-off: no outage lasted long enough to pass it'
 where setting('backoff.cap_ms')::double > (select max(observed_end_ms - observed_start_ms) from faults)
