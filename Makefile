@@ -9,8 +9,9 @@ REPORTS := .reports
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
+# The slow tests wait on real time, so three workers pay even on two cores.
 test: .venv/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --junitxml $(REPORTS)/test.xml $(ARGS)
+	$(BIN)/pytest -n 3 --junitxml $(REPORTS)/test.xml $(ARGS)
 
 # JupyterLab and the exported reports, in Chromium.
 test-browser: .venv/.dev browser
@@ -40,6 +41,7 @@ benchmark: .venv/.dev
 	$(BIN)/python benchmarks/broker.py
 	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/drills.py
+	$(BIN)/python benchmarks/contracts.py
 	$(BIN)/python benchmarks/audit.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.

@@ -120,6 +120,7 @@ def test_sigterm_reaches_the_run_inside_the_kernel():
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # What a notebook needs beyond its defaults, or to be quick.
 PARAMETERS = {
+    "audit": {"path": str(ROOT)},
     "campaign": {"seeds": 4},
     "contracts": {
         "pacts": str(EXAMPLES / "contracts/ledger-billing.json"),
