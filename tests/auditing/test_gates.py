@@ -66,7 +66,7 @@ def test_naming_a_runner_is_not_running_tests(audit, run):
     [
         ("make check", {"Makefile": "check: unit\nunit:\n\t-pytest\n"}, "Makefile:3"),
         ("npm run ci", {"package.json": '{"scripts": {\n"ci": "jest || true"}}'}, "package.json:2"),
-        ("./ci/all", {"ci/all": "#!/bin/sh\n./ci/all\ngo test ./... || :\n"}, "ci/all:3"),
+        ("./ci/all", {"ci/all": "#!/bin/sh -e\n./ci/all\ngo test ./... || :\n"}, "ci/all:3"),
         ("bash all.sh || true", {"all.sh": "cargo test\n"}, f"{CI}:7"),
         ("./prove || true", {"workbench-audit.toml": "test_commands = './prove'"}, f"{CI}:7"),
     ],

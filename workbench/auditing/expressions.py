@@ -31,13 +31,16 @@ class Value(NamedTuple):
 def both(left: Value, right: Value) -> Value:
     if left.truth is False or right.truth is False:
         return left if left.truth is False else right
-    return right if left.truth else Value(None, left.by_label or right.by_label)
+    # A label that is only there to switch a job off does not gate it.
+    return right if left.truth else Value(None, left.by_label or (right.by_label and not right.truth))
 
 
 def _either(left: Value, right: Value) -> Value:
     if left.truth or (left.truth is None and right.truth):
         # With an unknown on the left, the result is true but its value is not known.
         return left if left.truth else right if right.known is True else Value()
+    if any(side.truth is None and not side.by_label for side in (left, right)):
+        return Value()  # It may well be true with no label.
     return Value(right.known if left.truth is False else None, left.by_label or right.by_label)
 
 

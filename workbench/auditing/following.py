@@ -6,7 +6,16 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from workbench.auditing.repository import Repository, table
-from workbench.auditing.shell import Command, commands, does_work, is_test_task, runs_tests
+from workbench.auditing.shell import (
+    NO_ERREXIT,
+    STARTS_WITH_ERREXIT,
+    Command,
+    commands,
+    does_work,
+    is_test_task,
+    quoted_paths,
+    runs_tests,
+)
 from workbench.auditing.text import line_at, line_of
 
 _MAX_DEPTH = 20
@@ -14,6 +23,7 @@ _RULE = re.compile(r"^([^\s:=#][^:=#\n]*):(?!=)([^\n]*)((?:\n(?:[ \t][^\n]*|#[^\
 _RECIPE_FILES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 _FOLDER_FLAG = re.compile(r" (?:-C|--prefix|--cwd|--dir|--directory)[ =](\S+)")
 _ROOT_VARIABLE = re.compile(r"^\$\{?\w+\}?/")
+_ASSIGNMENT = re.compile(r"^(\w+) *[:?]?= *([^#\n]{0,200})", re.M)
 Key = tuple[str, str, str]
 
 
@@ -47,7 +57,9 @@ class Follower:
             for key in callees:
                 if (visit := (key, bool(command.swallowed))) not in seen and depth < _MAX_DEPTH:
                     seen.add(visit)
-                    inner += self._reach(self._body(key), key[2], command.swallowed, seen, depth + 1)
+                    inner += self._reach(
+                        _as_started(self._body(key), command), key[2], command.swallowed, seen, depth + 1
+                    )
             by_name = is_test_task(command.text) and not any(tests for _, tests in inner)
             yield command, by_name or runs_tests(command.text, self._test_commands)
             yield from inner
@@ -57,6 +69,7 @@ class Follower:
         if not does_work(command.text):
             return
         words = [word.strip("\"'()") for word in command.text.replace("$(MAKE)", "make").split()]
+        words += quoted_paths(command.text)
         flag = _FOLDER_FLAG.search(command.text)
         folder = within(command.folder, flag[1]) if flag else command.folder
         for index, word in enumerate(words):
@@ -79,23 +92,40 @@ class Follower:
         if name == "package.json":
             script = table(self._repository.table(path).get("scripts")).get(target)
             line = line_of(text, "scripts", f'"{target}"') or 1
-            return list(commands(script, path, line)) if isinstance(script, str) else []
+            return list(commands(script, path, line, errexit=False)) if isinstance(script, str) else []
         for tool, files in _RECIPE_FILES.items():
             if name in files:
                 return list(_recipe(tool, path, text, target))
         is_shell = path.endswith((".sh", ".bash")) or re.match(r"#!.*sh\b", text)
-        return list(commands(text, path, 1)) if is_shell else []
+        errexit = text.startswith("#!") and bool(STARTS_WITH_ERREXIT.search(text.partition("\n")[0]))
+        return list(commands(text, path, 1, errexit=errexit)) if is_shell else []
+
+
+def _as_started(body: list[Command], caller: Command) -> list[Command]:
+    """`bash -e script`, or `source`, gives a script the -e that it does not set."""
+    if not (STARTS_WITH_ERREXIT.search(caller.text) or caller.text.startswith(("source ", ". "))):
+        return body
+    return [one._replace(swallowed=None) if NO_ERREXIT in (one.swallowed or ()) else one for one in body]
+
+
+def _expanded(recipe: str, values: dict[str, str]) -> str:
+    return re.sub(r"\$[({](?!MAKE\b)(\w+)[)}]", lambda found: values.get(found[1], found[0]), recipe)
 
 
 def _recipe(tool: str, path: str, text: str, target: str) -> Iterator[Command]:
     """With no target, the first."""
     for rule in _RULE.finditer(text):
-        target = target or ("" if rule[1].startswith(".") else rule[1].split()[0])
+        target = target or ("" if rule[1].startswith(".") else next(iter(rule[1].split()), ""))
         if target in rule[1].split():
             first = line_at(text, rule.start())
             if needs := rule[2].partition("#")[0].strip():
                 yield Command(f"{tool} {needs}", path, first)
-            for command in commands(rule[3], path, first, "pipefail" in text):
+            values = {name: value.strip().rstrip("\\") for name, value in _ASSIGNMENT.findall(text)}
+            script = _expanded(rule[3], values)
+            errexit = bool(
+                re.search(r"SHELLFLAGS|set shell|set -e", text) or STARTS_WITH_ERREXIT.search(text)
+            )
+            for command in commands(script, path, first, "pipefail" in text, errexit, apart=True):
                 bare = command.text.lstrip("@+-")
                 ignored = "-" in command.text.removesuffix(bare)
                 how = ("the recipe's leading -", path, command.line) if ignored else command.swallowed

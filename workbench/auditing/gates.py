@@ -1,5 +1,6 @@
 """Which jobs run tests, on which triggers, and whether their failure can block a merge."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 from workbench.auditing.expressions import Value
 from workbench.auditing.following import Follower, within
 from workbench.auditing.repository import Repository, listed, table
-from workbench.auditing.shell import Command, commands
+from workbench.auditing.shell import STARTS_WITH_ERREXIT, Command, commands, only_builds, selection
 from workbench.auditing.text import brief
 from workbench.auditing.workflows import (
     Occasion,
@@ -21,6 +22,8 @@ from workbench.judge.findings import Found
 # What a trigger makes of a job, from strongest to weakest.
 CELLS = BLOCKS, UNSURE, RUNS, LABEL, NEVER = "blocks", "cannot tell", "runs", "by label", ""
 _MAX_CALL_DEPTH, _MAX_CALLS = 10, 10_000
+_AFTER_A_FAILURE = re.compile(r"(?:\$\{\{)?\s*failure\(\)[^|]*")
+_HANDS_ON = re.compile(r"GITHUB_(?:ENV|OUTPUT)")
 
 
 class Weakness(NamedTuple):
@@ -79,7 +82,7 @@ class Gates:
         # Every command of every workflow, with those that it leads to.
         self.reached: set[Command] = set()
         self._notes: list[Found] = []
-        self._followed: dict[tuple[int, str, bool], list[tuple[Command, bool]]] = {}
+        self._followed: dict[tuple[int, str, str], list[tuple[Command, bool]]] = {}
         self._called: set[str] = set()
         self._calls = 0
         for path, workflow in self.workflows.items():
@@ -89,7 +92,12 @@ class Gates:
                         LABEL, "is gated by a label (types: labeled)", path, _line(workflow, "on")
                     )
                     above = [label] if only_when_labelled(event, filters) else []
-                    self._visit([path], Occasion(workflow, event), precedes_a_merge(event, filters), above)
+                    before_merge = precedes_a_merge(event, filters)
+                    if before_merge and event == "push":
+                        # To a pull request's branch, and then to any other.
+                        self._visit([path], Occasion(workflow, event, branch="a-change"), True, above)
+                        before_merge = False
+                    self._visit([path], Occasion(workflow, event), before_merge, above)
         for path, workflow in self.workflows.items():
             if path not in self._called and "workflow_call" in triggers(workflow):
                 why = Weakness(UNSURE, "is called by no workflow here", path, _line(workflow, "on"))
@@ -129,7 +137,7 @@ class Gates:
         else:
             self._called.add(called)
             workflow = self.workflows[called]
-            inner = Occasion(workflow, at.event, at.inputs_for(name, workflow))
+            inner = Occasion(workflow, at.event, at.inputs_for(name, workflow), at.branch)
             self._visit([*chain, called], inner, before_merge, weak)
 
     def _tests(
@@ -143,18 +151,26 @@ class Gates:
             for_some = runs.truth is None and not runs.by_label and _is_about_the_matrix(str(step.get("if")))
             weak = list(_weaknesses(at, job, path, step, Value(True) if for_some else runs))
             for command, is_test in self._commands(path, defaults | step):
+                if _AFTER_A_FAILURE.fullmatch(str(step.get("if"))):
+                    continue  # It explains a failure; the job has failed already.
                 if is_test and command.swallowed:
                     how, file, line = command.swallowed
                     why = f"loses the failure of its tests: {brief(how)} hides it"
-                    yield command, [*weak, Weakness(RUNS, why, file, line)]
+                    # A later step may read what this one wrote down.
+                    yield (
+                        command,
+                        [*weak, Weakness(UNSURE if _HANDS_ON.search(how) else RUNS, why, file, line)],
+                    )
                 elif is_test:
                     yield command, weak
             if (uses := str(step.get("uses"))).startswith("./") and len(chain) < _MAX_CALL_DEPTH:
                 for file in (within(uses, "action.yml"), within(uses, "action.yaml")):
-                    inner = table(self._repository.table(file).get("runs")).get("steps")
+                    action = self._repository.table(file)
+                    inner = table(action.get("runs")).get("steps")
                     self._calls += bool(inner)
                     if inner and file not in chain and self._calls <= _MAX_CALLS:
-                        for command, more in self._tests(at, job, [*chain, file], inner, {}):
+                        inside = at.in_action(job, step, action)
+                        for command, more in self._tests(inside, job, [*chain, file], inner, {}):
                             yield command, weak + more
 
     def _commands(self, path: str, step: dict[str, Any]) -> list[tuple[Command, bool]]:
@@ -163,11 +179,14 @@ class Gates:
         script = step.get("run") or given.get("command") or given.get("run")
         if not isinstance(script, str):
             return []
-        # GitHub sets pipefail only when the shell is named.
-        pipefail = str(step.get("shell", "sh")) != "sh"
-        key = (id(script), within("", str(step.get("working-directory", ""))), pipefail)
+        # GitHub sets pipefail only when the shell is named, and nothing when its command line is given.
+        shell = str(step.get("shell", "sh"))
+        is_custom = bool(re.search(r"\b(?:ba|z)?sh .*\{0\}", shell))
+        pipefail = "pipefail" in shell if is_custom else shell != "sh"
+        errexit = not is_custom or bool(STARTS_WITH_ERREXIT.search(shell))
+        key = (id(script), within("", str(step.get("working-directory", ""))), shell)
         if key not in self._followed:
-            start = commands(script, path, getattr(script, "line", 1), pipefail)
+            start = commands(script, path, getattr(script, "line", 1), pipefail, errexit)
             self._followed[key] = self._follower.reach(start, key[1])
             self.reached.update(command for command, _ in self._followed[key])
         return self._followed[key]
@@ -175,20 +194,20 @@ class Gates:
     def findings(self) -> list[Found]:
         """A release or nightly job that repeats what a blocking job runs is no gap."""
         gated = {
-            (command.text, command.folder)
+            selection(command)
             for job in self.jobs.values()
             for command, occasions in job.tests.items()
-            if [] in occasions
+            if any(_cell(weak) in (BLOCKS, UNSURE) for weak in occasions)
         }
         found = list(self._notes)
         for job in self.jobs.values():
             for command, occasions in job.tests.items():
-                is_repeat = (command.text, command.folder) in gated
+                is_repeat = selection(command) in gated
                 if occasions:
                     best = min(occasions, key=lambda weak: CELLS.index(_cell(weak)))
                     if not (is_repeat and _cell(best) == NEVER):
                         found += [_finding(job, weakness) for weakness in best]
-                elif not is_repeat:
+                elif not is_repeat and not only_builds(command.text):
                     why = f"has no pull-request trigger (on: {', '.join(job.cells)})"
                     found.append(_finding(job, Weakness(RUNS, why, job.path, job.line)))
         return list(dict.fromkeys(found))

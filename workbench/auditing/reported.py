@@ -78,7 +78,10 @@ def _flakes(repository: Repository, path: str, tests: list[ReportedTest]) -> Ite
         attempts[test.name].append(test)
     for name, (*earlier, last) in attempts.items():
         # pytest's names are unique, and its reruns are bare repeats. In JavaScript, two tests may share a title.
-        repeats = sum(test.failed or (test.suite == "pytest" and not test.skipped) for test in earlier)
+        repeats = sum(
+            test.failed or (test.suite == "pytest" and test.run == last.run and not test.skipped)
+            for test in earlier
+        )
         retries = last.retries + (0 if SCRIPT.search(path) else repeats)
         if retries and not (last.failed or last.skipped):
             text = repository.text(path) if path in repository.known else ""

@@ -16,6 +16,8 @@ class ReportedTest:
     classname: str
     suite: str
     file: str
+    # Which <testsuite> holds it. A merged report repeats a test in several.
+    run: int = 0
     skipped: bool = False
     failed: bool = False
     retries: int = 0
@@ -24,6 +26,7 @@ class ReportedTest:
 class _Reader:
     def __init__(self) -> None:
         self.tests: list[ReportedTest] = []
+        self._suites = 0
         self._open: list[tuple[str, dict[str, str]]] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -33,10 +36,11 @@ class _Reader:
             raise InputError(f"is over the limit of {MAX_REPORT_DEPTH} levels")
         parent, around = self._open[-1] if self._open else ("", {})
         self._open.append((tag, attributes))
+        self._suites += tag == "testsuite"
         if tag == "testcase":
             file = attributes.get("file") or around.get("file") or around.get("filepath", "")
             name, classname = attributes.get("name", ""), attributes.get("classname", "")
-            self.tests.append(ReportedTest(name, classname, around.get("name", ""), file))
+            self.tests.append(ReportedTest(name, classname, around.get("name", ""), file, self._suites))
         elif parent == "testcase":
             test = self.tests[-1]
             # An expected failure did run.

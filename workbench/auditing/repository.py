@@ -51,7 +51,7 @@ def _plain(node: yaml.Node, done: dict[int, Any]) -> Any:
     elif isinstance(node, yaml.SequenceNode):
         value = [_plain(child, done) for child in node.value]
     else:
-        value = Scalar(node.value)
+        value = Scalar("" if node.tag.endswith(":null") else node.value)
         value.line = node.start_mark.line + 1 + (getattr(node, "style", None) in ("|", ">"))
     done[id(node)] = value
     return value
@@ -68,7 +68,7 @@ def listed(value: object) -> list[Any]:
 def _known_to_git(root: Path) -> list[str]:
     # A repository's own settings could otherwise name a program for git to run.
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
-    if (root / ".git").exists():
+    if any((folder / ".git").exists() for folder in (root, *root.parents)):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         with suppress(OSError, subprocess.SubprocessError):
             done = subprocess.run(command, cwd=root, env=environment, capture_output=True, check=True)
@@ -93,7 +93,7 @@ class Repository:
         self.root = root.resolve()
         self.paths = sorted(
             path
-            for path in set(_known_to_git(root) or _walked(root))
+            for path in set(_known_to_git(self.root) or _walked(root))
             if _NOT_OURS.isdisjoint(path.split("/"))
             and not matches(path, exclude)
             and path.isprintable()

@@ -8,6 +8,8 @@ _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _C_LIKE = re.compile(rf"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}|`(?:\\.|[^`\\])*+`?")
 _HASHED = re.compile(rf"(?<!\S)#[^\n]*|{_STRING}")
+_SQL = re.compile(rf"--[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}@")
 _C_SUFFIXES = re.compile(r"\.(?:[cm]?[jt]sx?|jsonc?|go|java|kts?|scala|groovy|gradle|cs|php|rs)$")
 
 
@@ -48,11 +50,14 @@ def blanked(path: str, text: str, strings: bool = False) -> str:
     """Comments, and strings if asked, replaced by spaces, so that offsets and lines stay."""
 
     def blank(found: re.Match[str]) -> str:
-        return re.sub(r"[^\n]", " ", found[0]) if strings or found[0][0] in "/#" else found[0]
+        return re.sub(r"[^\n]", " ", found[0]) if strings or found[0][0] in "/#-" else found[0]
 
-    return (_C_LIKE if _C_SUFFIXES.search(path) else _HASHED).sub(blank, text)
+    syntax = _C_LIKE if _C_SUFFIXES.search(path) else _SQL if path.endswith(".sql") else _HASHED
+    return syntax.sub(blank, text)
 
 
 def brief(text: str, most: int = 80) -> str:
-    text = " ".join(text.split())
+    """One short line, with no URL's password."""
+    text = _URL_PASSWORD.sub(r"\1***@", " ".join(text.split()))
+    text = text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
     return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -12,6 +12,9 @@ from workbench.auditing.settings import Rule, Settings, Source
 from workbench.auditing.text import blanked, brief, glob_pattern, line_at, line_of
 from workbench.judge.findings import Found
 
+_SECRET = re.compile(r"(?i)passw|secret|token|credential|cookie|(?:api|private|access)[ _-]?key")
+_WHOLE_NUMBER = re.compile(r"(-?\d[\d_]*|0x[\da-fA-F_]+)(?:[nL]|\.0+)")
+
 
 class Value(NamedTuple):
     text: str
@@ -28,10 +31,15 @@ class Value(NamedTuple):
 
 def _canonical(value: object) -> str:
     """900_007 in source is the same as "900007" in a chart."""
-    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+    text = str(value).strip()
     with suppress(ValueError):
-        return str(int(text, 0))
-    return text
+        return str(int(found[1] if (found := _WHOLE_NUMBER.fullmatch(text)) else text, 0))
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _shown(rule: Rule, *texts: str) -> str:
+    names = [rule.name, *(source.key or source.pattern or "" for source in rule.values)]
+    return "***" if any(map(_SECRET.search, names)) else brief(", ".join(sorted(texts)))
 
 
 def _at(value: Any, keys: list[str]) -> Iterator[Any]:
@@ -75,7 +83,10 @@ def _gather(repository: Repository, rule: Rule, kind: str, findings: list[Found]
         for file in filter(None, map(glob_pattern(source.file).fullmatch, repository.paths)):
             owner = "/".join(name for _, name in sorted(file.groupdict().items()))
             found = _read(repository, file[0], source)
-            values += [Value(_canonical(text), file[0], line, owner, index) for text, line in found]
+            try:
+                values += [Value(_canonical(text), file[0], line, owner, index) for text, line in found]
+            except ValueError:
+                repository.refuse(file[0], "has a number with too many digits")
         if len(values) == before:
             said = f"{rule.name}: nothing matches {source.key or source.pattern}, so nothing was compared"
             findings.append(Found(kind, source.file, said, None, "doubt"))
@@ -97,10 +108,10 @@ def _drift(rule: Rule, values: list[Value]) -> Iterator[Found]:
         for other in others:
             there = next(iter(other.values()))
             if len(first) == len(other) == 1:
-                said = f"is {brief(here.text)} here, but {brief(there.text)} in {there.place}"
+                said = f"is {_shown(rule, here.text)} here, but {_shown(rule, there.text)} in {there.place}"
             else:
                 sides = (("here", first.keys() - other), (f"in {there.place}", other.keys() - first))
-                said = "; ".join(f"only {at}: {brief(', '.join(sorted(only)))}" for at, only in sides if only)
+                said = "; ".join(f"only {at}: {_shown(rule, *only)}" for at, only in sides if only)
             if first.keys() != other.keys():
                 yield Found("drift", here.path, f"{name}: {said}", here.line)
 
@@ -112,7 +123,7 @@ def _collisions(rule: Rule, values: list[Value]) -> Iterator[Found]:
         first = firsts.setdefault(value.text, value)
         same_spot = value.place == first.place and value.source != first.source
         if value is not first and not same_spot and not (value.owner and value.owner == first.owner):
-            said = f"{rule.name}: {brief(value.text)} is also used in {first.place}"
+            said = f"{rule.name}: {_shown(rule, value.text)} is also used in {first.place}"
             yield Found("collision", value.path, said, value.line)
 
 

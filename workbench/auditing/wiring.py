@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from workbench.auditing.kinds import Outcome
 from workbench.auditing.repository import Repository
-from workbench.auditing.shell import Command, does_work
+from workbench.auditing.shell import Command, does_work, quoted_paths
 from workbench.auditing.text import blanked, matches
 from workbench.judge.findings import Found
 
@@ -49,7 +49,7 @@ def audit_wiring(
     left = drills
     # Shell scripts are followed already. A drill in another language may start a further one.
     while texts and left:
-        words = {word.lstrip("./") for text in texts for word in _WORD.findall(text)}
+        words = {word.lstrip("./") for text in texts for word in _WORD.findall(text) + quoted_paths(text)}
         wired = [path for path in left if _mentions(words, path)]
         left = [path for path in left if path not in wired]
         texts = [

@@ -54,9 +54,11 @@ def only_when_labelled(event: str, filters: dict[str, Any]) -> bool:
 class Occasion:
     """One workflow on one event. A pull request is an ordinary one: ready for review, with no labels."""
 
-    def __init__(self, workflow: dict[str, Any], event: str, inputs: dict[str, Value] | None = None) -> None:
+    def __init__(
+        self, workflow: dict[str, Any], event: str, inputs: dict[str, Value] | None = None, branch: str = ""
+    ) -> None:
         self.jobs = {name: table(job) for name, job in table(workflow.get("jobs")).items()}
-        self.event = event
+        self.event, self.branch = event, branch
         self._workflow, self._inputs = workflow, inputs
         self._runs: dict[str, Value] = {}
         self._values: dict[tuple[str, str], Value] = {}
@@ -85,11 +87,29 @@ class Occasion:
             name: self.value(job, text) for name, text in (given | table(self.jobs[job].get("with"))).items()
         }
 
+    def in_action(self, job: str, step: dict[str, Any], action: dict[str, Any]) -> "Occasion":
+        """A local action has inputs of its own."""
+        defaults = {
+            name: table(about).get("default", "") for name, about in table(action.get("inputs")).items()
+        }
+        inputs = {name: self.value(job, text) for name, text in (defaults | table(step.get("with"))).items()}
+        # They are all text, so `true` is not the boolean.
+        inputs = {
+            name: value._replace(known=str(value.known).lower()) if isinstance(value.known, bool) else value
+            for name, value in inputs.items()
+        }
+        return Occasion(self._workflow, self.event, inputs, self.branch)
+
     def _look_up(self, job: str, name: str) -> Value:
         if (job, name) not in self._values:
             self._values[job, name] = Value()  # Ends a value that is defined by itself.
             self._values[job, name] = self._find(job, name)
         return self._values[job, name]
+
+    def _runs_on_a_new_commit(self) -> bool:
+        return "synchronize" in listed(
+            triggers(self._workflow).get(self.event, {}).get("types", "synchronize")
+        )
 
     def _find(self, job: str, name: str) -> Value:
         own, on_a_request = self.jobs.get(job, {}), self.event in PULL_REQUESTS
@@ -106,6 +126,12 @@ class Occasion:
                 return Value(True)
             case ["github", "ref"] if self.event == "pull_request":
                 return Value("refs/pull/1/merge")
+            case ["github", "ref"] if self.branch:
+                return Value(f"refs/heads/{self.branch}")
+            case ["github", "ref_name"] if self.branch:
+                return Value(self.branch)
+            case ["github", "event", "action"] if on_a_request and self._runs_on_a_new_commit():
+                return Value("synchronize")
             case ["github", "actor"] | ["github", "event", "pull_request", "user", "login"] if on_a_request:
                 return Value("a contributor")
             case ["inputs", key] if self._inputs is not None:
