@@ -43,6 +43,7 @@ benchmark: .venv/.dev
 	$(BIN)/python benchmarks/drills.py
 	$(BIN)/python benchmarks/contracts.py
 	$(BIN)/python benchmarks/audit.py
+	$(BIN)/python benchmarks/kills.py
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev

@@ -40,8 +40,17 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
     if table.get("service") is not None:
         table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
     scenario = validate(Scenario, table, label, flags)
-    paths = _moved_paths(scenario, lambda path: str(Path(path).resolve()))
+    paths = _moved_paths(scenario, lambda path: _resolved(Path(path)))
     return scenario.model_copy(update=paths | _implied_by_javascript(scenario))
+
+
+def _resolved(path: Path) -> str:
+    try:
+        path.exists()  # Raises for a name that is too long, as every later use would.
+        return str(path.resolve())
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InputError(f"{str(path)[:200]!r} cannot be used as a path: {reason}") from None
 
 
 def _implied_by_javascript(scenario: Scenario) -> dict[str, Any]:
@@ -113,7 +122,7 @@ def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> 
         is_file = isinstance(value, str) and (
             is_code_file(value) if suffix == ".py" else is_path(value, suffix)
         )
-        return str((folder / str(value)).resolve()) if is_file else value
+        return _resolved(folder / str(value)) if is_file else value
 
     for key in table.keys() & {"pipeline", "adapter"}:
         table[key] = beside(table[key], ".py")
