@@ -72,7 +72,7 @@ BROKEN = str(EXAMPLES / "high_water_dedupe.py")
 def test_exit_status(last_cells, parameters, status):
     nbformat.write(notebook("policy = 'flag'\npipeline = ''", RUN, *last_cells), "mine.ipynb")
     done = cli("notebook", "mine.ipynb", *parameters)
-    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
     assert len(list(Path("runs").glob("*.html"))) == (status != 2)
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ from workbench.views.export import chart_script, page
 from workbench.views.judged import VERDICT_MIME, Judged, Marker
 from workbench.views.junit import Cases, unfinished
 from workbench.views.parameters import convert, declared_parameters
+
+_LONGEST_SOCKET_PATH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,7 +108,8 @@ def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
     executed, html = (stem.with_name(stem.name + suffix) for suffix in (".ipynb", ".html"))
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
-        stopped_by = _run_papermill(source, executed, parameters)
+        with tempfile.TemporaryDirectory() as scratch:
+            stopped_by = _run_papermill(source, executed, parameters, Path(scratch))
         notebook = _read(executed)
         if (
             isinstance(stopped_by, papermill.PapermillExecutionError)
@@ -144,11 +148,23 @@ def _why_stopped(notebook: Any, stopped_by: BaseException | None) -> str | None:
     return str(stopped_by)
 
 
-def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> BaseException | None:
+def _run_papermill(
+    source: Path, executed: Path, parameters: dict[str, Any], scratch: Path
+) -> BaseException | None:
     """Off the main thread, where nbclient cannot take the signals and kill the kernel in mid-run."""
     managers: list[AsyncKernelManager] = []
 
+    log, sockets = scratch / "stderr", str(scratch / "kernel")
+
     class ThisInterpreter(AsyncKernelManager):
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            # A free TCP port is chosen before the kernel binds it, and another process may take it first.
+            if os.name == "posix" and len(os.fsencode(sockets)) < _LONGEST_SOCKET_PATH:
+                self.transport, self.ip = "ipc", sockets
+            # Shutting down interrupts the kernel, which may print a traceback that means nothing.
+            with log.open("ab") as stderr:
+                await super().start_kernel(**options | {"stderr": stderr})
+
         @property
         def kernel_spec(self) -> KernelSpec:
             managers[:] = [self]
@@ -177,9 +193,10 @@ def _run_papermill(source: Path, executed: Path, parameters: dict[str, Any]) -> 
                 os.kill(pid, signal.SIGINT)
     error = running.exception()
     if isinstance(error, DeadKernelError) or (interrupts.requests and executed.exists()):
-        return RuntimeError(
-            f"interrupted by {interrupts.requests[0]}" if interrupts.requests else "the kernel died"
-        )
+        if interrupts.requests:
+            return RuntimeError(f"interrupted by {interrupts.requests[0]}")
+        said = log.read_text(errors="replace")[-500:].strip()
+        return RuntimeError(f"the kernel died: {said}" if said else "the kernel died")
     if error is None or isinstance(error, papermill.PapermillExecutionError):
         return error
     raise error
