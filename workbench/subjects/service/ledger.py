@@ -48,6 +48,7 @@ class Ledger:
         self._finished: set[str] = set()
         self._publishes: Counter[str] = Counter()
         self._outputs: Counter[str] = Counter()
+        self._counted_early: Counter[str] = Counter()
         self._awaiting_confirm: set[str] = set()
         self._triggers: list[_Trigger] = []
         self._recoveries: list[_Recovery] = []
@@ -133,8 +134,7 @@ class Ledger:
         self._see(message_id, Point.confirm)
 
     def output(self, message_id: str, redelivered: bool) -> None:
-        # After a broker restart the workbench's own consumer gets copies again. They are not the service's.
-        if redelivered and self._outputs[message_id] >= max(1, self._publishes[message_id]):
+        if self._is_read_again(message_id, redelivered):
             return
         self._outputs[message_id] += 1
         if self._see(message_id, Point.egress, step="output"):
@@ -156,6 +156,22 @@ class Ledger:
         """The queue is empty. That is a recovery, unless it is because the producer can no longer publish."""
         while self._recoveries and not self._sends_are_failing:
             self._recoveries.pop().witness.recovered()
+
+    def _is_read_again(self, message_id: str, redelivered: bool) -> bool:
+        """After a lost connection the workbench's own consumer gets copies again. They are not the service's.
+
+        Such a copy looks like a later one whose first delivery was cut off, so it counts while a publish is
+        unaccounted for. If that publish then arrives after all, it has been counted already.
+        """
+        counted = self._outputs[message_id]
+        if counted < max(1, self._publishes[message_id]):
+            if redelivered and counted:
+                self._counted_early[message_id] += 1
+            return False
+        if not redelivered and self._counted_early[message_id]:
+            self._counted_early[message_id] -= 1
+            return True
+        return redelivered
 
     def _finish(self, event_id: str) -> None:
         if event_id not in self._finished:
