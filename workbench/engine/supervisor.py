@@ -4,10 +4,11 @@ The run has a thread and a loop of its own, so it works inside Jupyter's loop, a
 even while the code under test blocks.
 """
 
+import gc
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ _FLUSH_EVERY_S = 0.15
 _SIGHTINGS_A_SEND = 20
 _HURRY_AFTER_S = 3.0
 _GIVE_UP_AFTER_S = 8.0
+_COLLECT_AFTER_OBJECTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def record_run(
     # The copied context keeps what a stage prints with the notebook cell that started the run.
     thread = threading.Thread(target=copy_context().run, args=[runner.run], name="workbench-run", daemon=True)
     watch = _Watch(rig, thread, interrupts)
-    with closing(EvidenceWriter(folder)) as writer:
+    with closing(EvidenceWriter(folder)) as writer, _rare_collections():
         writer.append(rig.recorder.flush())
         thread.start()
         try:
@@ -75,6 +77,20 @@ def record_run(
         show(Progress("judging", scenario.duration_ms, scenario.duration_ms, rig.recorder.attempts))
         writer.append(rig.recorder.flush())
         writer.seal()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Events form no cycles, and looking for some in every 700 objects takes a tenth of the run's thread."""
+    usual, *_ = gc.get_threshold()
+    is_raised = 0 < usual < _COLLECT_AFTER_OBJECTS
+    if is_raised:
+        gc.set_threshold(_COLLECT_AFTER_OBJECTS)
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(usual)
 
 
 class _Watch:

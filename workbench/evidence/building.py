@@ -14,7 +14,7 @@ from workbench.evidence.journal import COLUMN_TYPES, Frame
 from workbench.evidence.layout import FORMAT_VERSION
 from workbench.evidence.records import ROUTE_SLOTS, Outcome, Point, Route, Status
 from workbench.scenario.event import NODE_SLOTS
-from workbench.scenario.workload.columns import NONE, Columns, concatenate
+from workbench.scenario.workload.columns import NONE, Array, Columns, concatenate
 from workbench.scenario.workload.events import OPERATIONS
 
 _ENUMS = {
@@ -41,6 +41,11 @@ _SELECTS = {
 _ROW_GROUP = 122_880
 _DIGESTED_TABLES = ("faults", "shutdown", "callbacks", "raw.nodes", "raw.foreign_ids", "counts")
 _UNDIGESTED_FIELDS = ("detail",)  # Free text, which may hold paths and addresses.
+
+
+def _as_arrow(values: Array) -> pa.Array:
+    """`pa.array` would import pandas, which takes a sixth of a small run's time."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
 class Builder:
@@ -87,9 +92,8 @@ class Builder:
         run |= {"format_version": FORMAT_VERSION, "digest": self._digest(), "ended_ms": self._last_ms}
         run["status"] = status or run["status"]
         for table, rows in self._rows.items():
-            self._from_arrow(
-                f"insert into {table} by name from batch", pa.Table.from_pylist([*rows.values()])
-            )
+            if rows:
+                self._insert_rows(table, [*rows.values()])
         if run["status"] != "completed":
             # Events are generated ahead of the clock; these had not been created when the run ended.
             self._connection.execute(
@@ -111,13 +115,17 @@ class Builder:
             self._hashes[name, column].update(values.data)
         batch["row"] = np.arange(self._inserted[name], self._inserted[name] + count)
         self._inserted[name] += count
-        self._from_arrow(f"insert into raw.{name} select {_SELECTS[name]} from batch", pa.table(batch))
-
-    def _from_arrow(self, statement: str, batch: pa.Table) -> None:
-        if len(batch):
-            self._connection.register("batch", batch)
-            self._connection.execute(statement)
+        if count:
+            self._connection.register(
+                "batch", pa.table({column: _as_arrow(batch[column]) for column in batch})
+            )
+            self._connection.execute(f"insert into raw.{name} select {_SELECTS[name]} from batch")
             self._connection.unregister("batch")
+
+    def _insert_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
+        columns = {column: [row.get(column) for row in rows] for column in rows[0]}
+        unnested = ", ".join(f'unnest(?) as "{column}"' for column in columns)
+        self._connection.execute(f"insert into {table} by name select {unnested}", [*columns.values()])
 
     def _digest(self) -> str:
         digest = hashlib.sha256(b"".join(column.digest() for column in self._hashes.values()))

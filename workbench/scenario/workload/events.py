@@ -1,14 +1,13 @@
 """Turning drawn columns into the events that stages see."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from workbench.scenario.event import NODE_SLOTS, SEQUENCE_DIGITS, Event, HybridClock
 from workbench.scenario.workload.columns import NONE, Array, Columns
 
 OPERATIONS = ("order.placed", "order.paid", "stock.held", "parcel.sent", "refund.issued", "account.synced")
 _MAX_AMOUNT = 1_000_000
+_PLACE_VALUES = 10 ** np.arange(SEQUENCE_DIGITS)[::-1]
 
 
 def payload_columns(columns: Columns) -> Columns:
@@ -42,9 +41,9 @@ def build_events(columns: Columns, nodes: tuple[str, ...]) -> list[Event]:
 def _ids(keys: Array, nodes: tuple[str, ...]) -> list[str]:
     """The id of each key, or None where there is none."""
     rows = np.flatnonzero(keys != NONE)
-    present = keys[rows]
-    sequences = pc.ascii_lpad(pa.array(present // NODE_SLOTS).cast(pa.string()), SEQUENCE_DIGITS, "0")
-    joined = pc.binary_join_element_wise(pa.array(nodes).take(present % NODE_SLOTS), sequences, "-")
+    sequences, node_indexes = np.divmod(keys[rows], NODE_SLOTS)
+    digits = sequences[:, None] // _PLACE_VALUES % 10 + ord("0")
+    texts = digits.astype(np.uint32).view(f"U{SEQUENCE_DIGITS}").ravel()
     ids = np.full(len(keys), None, object)
-    ids[rows] = joined.to_numpy(zero_copy_only=False)
+    ids[rows] = np.char.add(np.array([f"{node}-" for node in nodes])[node_indexes], texts)
     return ids.tolist()  # type: ignore[no-any-return]
