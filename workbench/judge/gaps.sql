@@ -4,9 +4,14 @@ where exists (from bypasses) and not exists (from holds where route = 'dedupe_by
 union all
 select 'whether the transport disconnects a dark node: it had nothing to send while it was dark'
 where setting('subject') is distinct from 'imported' and exists (from faults where kind = 'dark' and witnessed) and not exists (
+    -- Joined by the minute, or each attempt would be held against every window of its node.
     from raw.attempts
-    join (from faults join raw.nodes using (node_id) where kind = 'dark') f
-        on event_key % 1024 = node_index and at_us / 1000 between observed_start_ms and observed_end_ms
+    join (
+        select *, unnest(range(floor(observed_start_ms / 60e3)::bigint, floor(observed_end_ms / 60e3)::bigint + 1)) as minute
+        from faults join raw.nodes using (node_id)
+        where kind = 'dark'
+    ) on event_key % 1024 = node_index and at_us // 60_000_000 = minute
+        and at_us / 1000 between observed_start_ms and observed_end_ms
 )
 union all
 select 'the bodies of the service''s outputs' where setting('subject') = 'service' and setting('service.pacts') is null
