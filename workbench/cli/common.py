@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from workbench.views.judged import Judged
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+RUN_HELP = "RUN is `latest`, a run's folder, or a unique prefix of its name. `workbench list` shows them."
 
 
 def common_options(command: Command) -> Command:
@@ -105,6 +106,19 @@ def with_options(options: Iterable[Option]) -> Callable[[Command], Command]:
 
 def scenario_options(command: Command) -> Command:
     return with_options(OPTIONS.values())(command)
+
+
+def _refuse_code(_context: click.Context, _argument: click.Parameter, name: str | None) -> str | None:
+    if name and name.endswith((".py", ".js", ".mjs")):
+        raise InputError(
+            f"{name} is code, not a scenario; give stages with --pipeline, a transport with --adapter, "
+            "and a service in a file such as `workbench init` writes"
+        )
+    return name
+
+
+def scenario_argument(command: Command) -> Command:
+    return click.argument("scenario", required=False, callback=_refuse_code)(command)
 
 
 def write_file(path: Path, text: str) -> None:

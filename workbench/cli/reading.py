@@ -1,4 +1,4 @@
-"""The commands that only read. RUN is a folder, a unique prefix of its name, or `latest`."""
+"""The commands that only read."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import workbench as wb
-from workbench.cli.common import Results, common_options, gives_a_verdict, show
+from workbench.cli.common import RUN_HELP, Results, common_options, gives_a_verdict, show
 from workbench.errors import InputError
 from workbench.evidence import layout
 
@@ -35,11 +35,11 @@ def latest(output_dir: Path, as_json: bool) -> None:
     show(wb.open("latest", output_dir=output_dir).document(), as_json)
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run", default="latest")
 @common_options
 def summary(run: str, output_dir: Path, as_json: bool) -> None:
-    """Show a run's verdict, checks, faults and counts, or a sweep's results."""
+    """Show the verdict, checks and counts of a run or a sweep."""
     show((_sweep_at(run, output_dir) or wb.open(run, output_dir=output_dir)).document(), as_json)
 
 
@@ -61,13 +61,13 @@ def _sweep_at(name: str, output_dir: Path) -> "wb.Sweep | None":
 def compare(a: str, b: str, gate: bool, tolerance: float, output_dir: Path, results: Results) -> int:
     """Show whether two runs are comparable, and what differs.
 
-    A is the baseline.
+    A is the baseline. Each is `latest`, a run's folder, or a unique prefix of its name.
     """
     status = results.give(wb.compare(a, b, tolerance=tolerance, output_dir=output_dir))
     return status if gate else 0
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run", default="latest")
 @common_options
 def duplicates(run: str, output_dir: Path, as_json: bool) -> None:
@@ -75,7 +75,7 @@ def duplicates(run: str, output_dir: Path, as_json: bool) -> None:
     show(wb.open(run, output_dir=output_dir).duplicates(), as_json)
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run")
 @click.argument("event_id")
 @common_options
@@ -84,7 +84,7 @@ def explain(run: str, event_id: str, output_dir: Path, as_json: bool) -> None:
     show(wb.open(run, output_dir=output_dir).explain(event_id), as_json)
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run")
 @click.argument("query")
 @common_options
@@ -126,7 +126,7 @@ def _cell(value: object) -> object:
     return Figure(value) if type(value) is int else str(value).lower() if isinstance(value, bool) else value
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run", default="latest")
 @click.option(
     "--to", type=click.Path(file_okay=False, path_type=Path), help="Folder to write in. [the run's]"

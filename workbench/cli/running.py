@@ -7,17 +7,19 @@ import click
 
 import workbench as wb
 from workbench.cli.common import (
+    RUN_HELP,
     Results,
     gives_a_verdict,
     output_kept_clean,
     result_file,
+    scenario_argument,
     scenario_options,
     write_result,
 )
 
 
 @click.command()
-@click.argument("scenario", required=False)
+@scenario_argument
 @gives_a_verdict
 @click.option("--run-name", metavar="NAME", help="Name in the run's folder. [the scenario's]")
 @result_file("--output", "Also write the summary to this file.")
@@ -56,7 +58,13 @@ def suite(name_or_file: str, results: Results, **options: Any) -> int:
 @click.command()
 @click.argument("name_or_file")
 @click.option(
-    "-p", "--parameter", "given", nargs=2, multiple=True, metavar="KEY VALUE", help="Set a parameter."
+    "-p",
+    "--parameter",
+    "given",
+    nargs=2,
+    multiple=True,
+    metavar="KEY VALUE",
+    help="Such as -p seed 7. May be repeated.",
 )
 @gives_a_verdict
 def notebook(
@@ -64,14 +72,15 @@ def notebook(
 ) -> int:
     """Execute a notebook, and export it as HTML.
 
-    NAME_OR_FILE is a built-in notebook, such as `qualify`, `service`, `campaign` or `compare`, or an .ipynb file.
+    NAME_OR_FILE is an .ipynb file, or one of `qualify`, `service`, `drills`, `campaign`, `compare`,
+    `contracts` and `audit`.
     """
     from workbench.views.notebooks import execute_notebook
 
     return results.give(execute_notebook(name_or_file, dict(given), output_dir))
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run")
 @click.option(
     "--check", multiple=True, metavar="FILE", help="A further check: a .sql file, or a folder of them."

@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 import workbench as wb
-from workbench.cli.common import Results, gives_a_verdict, output_kept_clean, scenario_options
+from workbench.cli.common import (
+    RUN_HELP,
+    Results,
+    gives_a_verdict,
+    output_kept_clean,
+    scenario_argument,
+    scenario_options,
+)
 from workbench.errors import InputError
 
 
@@ -21,7 +28,7 @@ def _grid(_context: click.Context, _option: click.Parameter, axes: tuple[str, ..
 
 
 @click.command()
-@click.argument("scenario", required=False)
+@scenario_argument
 @click.option("--seeds", type=int, default=20, metavar="N", help="How many seeds, from --seed on. [20]")
 @click.option(
     "--grid",
@@ -56,7 +63,7 @@ def sweep(scenario: str | None, results: Results, **options: Any) -> int:
     return results.give(done)
 
 
-@click.command()
+@click.command(epilog=RUN_HELP)
 @click.argument("run", default="latest")
 @click.option(
     "--failing", metavar="CHECK", help="The check that must go on failing. [the first that is violated]"
@@ -70,7 +77,7 @@ def sweep(scenario: str | None, results: Results, **options: Any) -> int:
 @click.option(
     "--to",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The scenario file to write. [in the run's folder]",
+    help="The scenario file to write. [in the smallest run's folder]",
 )
 @gives_a_verdict
 @scenario_options

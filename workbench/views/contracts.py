@@ -3,7 +3,7 @@
 from workbench.contracts.pacts import Pact
 from workbench.contracts.verifying import Tally, Verification
 from workbench.judge.findings import Found, Kind
-from workbench.views.document import Block, Heading, Paragraph, Table
+from workbench.views.document import Block, Heading, Paragraph, Status, Table
 from workbench.views.findings import Findings
 
 _COLUMNS = ("result", "consumer", "routing_key", "description", "matched", "failed")
@@ -24,7 +24,8 @@ def _row(tally: Tally) -> dict[str, object]:
 def verification_view(done: Verification, source: str) -> Findings:
     rows = list(map(_row, done.tallies))
     table = Table(
-        [name.replace("_", " ") for name in _COLUMNS], [[row[name] for name in _COLUMNS] for row in rows]
+        [name.replace("_", " ") for name in _COLUMNS],
+        [[Status(row["result"]), *(row[name] for name in _COLUMNS[1:])] for row in rows],
     )
     data = {"messages": done.messages, "interactions": rows}
     return Findings(

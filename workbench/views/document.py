@@ -28,6 +28,9 @@ TONES = {
     "blocks": GOOD,
     "by label": CAUTION,
     "cannot tell": UNSURE,
+    "verified": GOOD,
+    "broken": BAD,
+    "unverified": UNSURE,
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _RULE = "1px solid rgba(128,128,128,.25)"
@@ -72,7 +75,8 @@ class Banner:
 
     def html(self) -> str:
         colour = self.status.colour
-        lines = "".join(f'<div style="margin-top:.3em">{_html(line)}</div>' for line in self.lines)
+        style = "margin-top:.3em;white-space:pre-wrap"
+        lines = "".join(f'<div style="{style}">{_html(line)}</div>' for line in self.lines)
         return (
             f'<div style="border-left:6px solid {colour};background:{colour}1a;padding:.8em 1em;margin:.5em 0">'
             f'<span style="font-size:1.5em;font-weight:700;color:{colour}">{_html(self.status)}</span>'
@@ -83,7 +87,7 @@ class Banner:
         from rich.text import Text
 
         yield Text.assemble((self.status, f"bold {self.status.colour}"), "  ", visible(self.title))
-        yield from (_text(f"  {line}") for line in self.lines)
+        yield from (_text("  " + line.replace("\n", "\n    ")) for line in self.lines)
 
 
 @dataclass

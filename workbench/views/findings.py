@@ -12,7 +12,7 @@ from workbench.views.document import Banner, Block, Document, Heading, Paragraph
 from workbench.views.frames import Frame, frame
 from workbench.views.judged import Judged
 from workbench.views.junit import Case, Cases, check_case
-from workbench.views.sections import checks_table
+from workbench.views.sections import tally
 
 _SHOWN_OF_A_KIND = 50
 _SEVERITIES = ("violation", "doubt", "note")
@@ -55,8 +55,14 @@ class Findings(Judged):
 
     def document(self) -> Document:
         blocks: list[Block] = [Banner(Status(self.verdict), self.title, self._tally())]
-        if (table := checks_table(self.checks.values())).rows:
-            blocks.append(table)
+        # A kind is named for what goes wrong, so "unusable: held" needs its claim beside it.
+        rows = [
+            (check.name, check.claim.rstrip("."), Status(check.status), check.examined or None, tally(check))
+            for check in self.checks.values()
+            if check.status != "not_applicable"
+        ]
+        if rows:
+            blocks += [Heading("Checks"), Table(("check", "claim", "status", "examined", "findings"), rows)]
         for kind in self.checks:
             blocks += self._listing(kind)
         data = {
@@ -70,8 +76,8 @@ class Findings(Judged):
     def _tally(self) -> list[str]:
         """The reasons quote findings, which are listed just below."""
         counts = {name: sum(found.severity == name for found in self.findings) for name in _SEVERITIES}
-        tally = ", ".join(f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
-        return [tally] if counts["violation"] or counts["doubt"] else self.reasons
+        said = ", ".join(f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count)
+        return [said] if counts["violation"] or counts["doubt"] else self.reasons
 
     def _listing(self, kind: str) -> list[Block]:
         own = sorted(self.of_kind(kind), key=lambda found: _SEVERITIES.index(found.severity))

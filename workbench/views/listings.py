@@ -1,5 +1,7 @@
 """Views of many runs, and of single events."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from workbench.scenario.durations import format_duration
 from workbench.views.document import (
     Banner,
     Block,
-    Bullets,
+    Code,
     Document,
     Figure,
     Heading,
@@ -54,10 +56,21 @@ def suite_table(
         Banner(Status(verdict), name, lines),
         Table(("scenario", "verdict", "events", "why"), rows),
     ]
-    for run in runs:
-        if run.diagnoses and (not run.passed or run is runs[0]):
-            blocks += [Heading(f"{run.scenario}: what the proxy saw"), Bullets(run.diagnoses)]
+    if seen := _diagnoses([run for run in runs if not run.passed or run is runs[0]]):
+        blocks += [Heading("What the proxy saw"), Table(("first in", "what"), seen)]
+    if failed := next((run for run in runs if run.verdict == verdict and not run.passed), None):
+        command = shlex.join(["workbench", "summary", Path(failed.run_dir).as_posix()])
+        blocks += [Heading("To look into the worst run"), Code(command)]
     return Document(blocks, {"verdict": verdict, "runs": runs})
+
+
+def _diagnoses(runs: Sequence[Summary]) -> list[tuple[str, str]]:
+    """Each once, with the first run that had it. A habit shows in every run, with other counts."""
+    first: dict[str, tuple[str, str]] = {}
+    for run in runs:
+        for diagnosis in run.diagnoses:
+            first.setdefault(re.sub(r"\d[\d,]*", "", diagnosis), (run.scenario, diagnosis))
+    return list(first.values())
 
 
 def duplicates(rows: list[dict[str, Any]]) -> Document:
@@ -113,7 +126,8 @@ def life_story(life: Life) -> Document:
         )
         for step in life.steps
     ]
-    table = Table(("at", "age", "step", "faults that were on"), rows)
+    width = 4 if any(step.faults for step in life.steps) else 3
+    table = Table(("at", "age", "step", "faults that were on")[:width], [row[:width] for row in rows])
     near = [
         (n.relation, n.event_id, Status(n.fate), moment(n.created_ms), moment(n.delivered_ms))
         for n in life.neighbours

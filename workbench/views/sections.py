@@ -1,6 +1,7 @@
 """The parts of a run's report. They read the summary alone, so every view shows the same verdict."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -62,6 +63,7 @@ _OUTBOX_FLOW = {
 }
 _WINDOWS_LISTED = 3
 _EXCUSED_SHOWN = 3
+_ALIKE_SHOWN = 5
 
 
 def moment(at_ms: float | None) -> Figure | None:
@@ -94,6 +96,15 @@ def findings_table(findings: Sequence[Finding]) -> Table:
     rows = [(finding.event_id, moment(finding.at_ms), finding.detail) for finding in findings]
     first = 0 if any(finding.event_id for finding in findings) else 1
     return Table(("event", "at", "finding")[first:], [row[first:] for row in rows])
+
+
+def _varied(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Only the first few of those that say the same."""
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        seen[finding.detail] += 1
+        if seen[finding.detail] <= _ALIKE_SHOWN:
+            yield finding
 
 
 class Sections:
@@ -183,9 +194,9 @@ class Sections:
         for check in filter(lambda check: check.findings, checks):
             # An imported run's doubts repeat one counter for each window.
             is_brief = check.status == "excused" or (check.status == "unknown" and self._summary.is_imported)
-            shown = check.findings[: _EXCUSED_SHOWN if is_brief else None]
+            shown = check.findings[:_EXCUSED_SHOWN] if is_brief else list(_varied(check.findings))
             total = check.violations or check.doubts or check.excused
-            cut = f"; the first {len(shown)} follow" if total > len(shown) else ""
+            cut = f", of which {len(shown)} are shown" if total > len(shown) else ""
             blocks.append(Heading(f"{check.name}: {tally(check)}{cut}"))
             blocks.append(findings_table(shown))
         if (
@@ -226,6 +237,9 @@ class Sections:
     def overview(self) -> Document:
         """All of it, as the terminal shows it."""
         blocks = self.verdict().blocks
+        if self._summary.status == "not_started":  # Tables of zeros would only bury the cause.
+            blocks += [*self._failures(), Heading("To reproduce"), *self.reproduce().blocks]
+            return Document(blocks, self._summary)
         of_the_load = [("Faults", self.faults), ("Events", self.flow)] if self._has_load else []
         for title, section in (("Checks", self.checks), *of_the_load):
             blocks += [Heading(title), *section().blocks]
@@ -251,7 +265,11 @@ class Sections:
 
 
 def _span(start_ms: float | None, end_ms: float | None) -> str | None:
-    return None if start_ms is None else f"{moment(start_ms)} to {moment(end_ms) or 'the end'}"
+    if start_ms is None:
+        return None
+    if end_ms is not None and end_ms - start_ms <= 1:  # A fault with no length is planned as 1 ms.
+        return f"at {moment(start_ms)}"
+    return f"{moment(start_ms)} to {moment(end_ms) or 'the end'}"
 
 
 def _claimed_faults(series: dict[str, list[dict[str, Any]]]) -> Table:
@@ -273,5 +291,5 @@ def _fault_row(name: str, fault: dict[str, Any]) -> tuple[Any, ...]:
         _span(fault["observed_start_ms"], fault["observed_end_ms"]),
         Status("yes" if fault["witnessed"] else "no"),
         fault["touched"],
-        moment(fault["recovery_ms"]) or Figure("none"),
+        moment(fault["recovery_ms"]) or (Figure("never") if fault["witnessed"] else None),
     )

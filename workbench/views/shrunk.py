@@ -39,10 +39,11 @@ class Shrunk(Judged):
         counted = "reproduced {} of {}".format(*found.reproduced)
         if not self.file:
             return found.original.scenario, [f"{found.failure}: {counted}, so there is nothing to shrink"]
-        ending = found.stopped_by or "no simpler scenario that was tried fails"
+        ending = found.stopped_by or "nothing simpler that it tried fails"
         lines = [
             *self.run.reasons,
-            f"kept failing: {found.failure}; stopped after {found.tries} runs, as {ending}",
+            f"kept failing: {found.failure}",
+            f"the search ended after {found.tries} runs, as {ending}",
         ]
         return f"{found.original.scenario}, shrunk", lines + [counted] * bool(found.smallest.time_scale)
 

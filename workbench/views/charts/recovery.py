@@ -9,7 +9,7 @@ from workbench.scenario.durations import format_duration
 from workbench.views.charts.figure import DURATION, FAINT, INK, Figure, figure, named, remark
 from workbench.views.document import BAD, GOOD, UNSURE
 
-_TITLE = "Recovery: each fault should be got over, and soon"
+_TITLE = "Recovery: work should resume soon after each fault"
 _MOST_ROWS = 24
 
 

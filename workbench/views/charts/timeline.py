@@ -17,6 +17,7 @@ WIDTH = 740
 CLOCK_FACE = "floor(time({0}) / 3600000) + ':' + utcFormat({0}, time({0}) % 1000 ? '%M:%S.%L' : '%M:%S')"
 _SPANS = {"fault": BAD, "recovery": GOOD, "not witnessed": UNSURE, "never recovered": FAINT, "none": "#8884"}
 _BACKGROUND_FAULTS = ("dark", "jitter")
+_IN_SECONDS_UP_TO_MS = 120_000
 _MAX_LANES = 12
 _MAX_SPANS = 1_500
 _HOW = "Red is a fault, green its recovery. Drag across the bottom panel to zoom; click it to see all."
@@ -51,9 +52,8 @@ class Timeline:
         self._last_ms = self.buckets().starts()[-1]
         self.x = self.x_of("at")
 
-    @staticmethod
-    def x_of(field: str) -> Any:
-        return _time({"domain": {"param": "zoom"}}, field=field)
+    def x_of(self, field: str) -> Any:
+        return _time({"domain": {"param": "zoom"}}, self._last_ms, field=field)
 
     def buckets(self, count: int = 300, lanes: int = 1) -> Buckets:
         return Buckets.over(self._end_ms, self._focus, self.run.counts.get("generated", 0) / lanes, count)
@@ -166,8 +166,13 @@ def _focus(spans: list[dict[str, Any]], end_ms: float) -> tuple[float, float]:
     return max(0, first_ms - margin_ms), min(end_ms, last_ms + margin_ms)
 
 
-def _time(domain: Any, title: str | None = None, field: str = "at") -> Any:
-    axis = {"labelExpr": CLOCK_FACE.format("datum.value"), "tickCount": 8, "labelFlush": True}
+def _time(domain: Any, end_ms: float, title: str | None = None, field: str = "at") -> Any:
+    face = CLOCK_FACE
+    if end_ms <= _IN_SECONDS_UP_TO_MS:
+        face = "time({0}) / 1000 + ' s'"
+    elif title:
+        title += " (h:mm:ss)"
+    axis = {"labelExpr": face.format("datum.value"), "tickCount": 8, "labelFlush": True}
     return alt.X(f"{field}:T", title=title, scale={"type": "utc", "nice": False, **domain}, axis=axis)
 
 
@@ -175,7 +180,7 @@ def _overview(spans: list[dict[str, Any]], end_ms: float, zoom: Any) -> Any:
     lanes = list(dict.fromkeys(span["lane"] for span in spans))
     states = [state for state in _SPANS if any(span["state"] == state for span in spans)]
     lanes_chart = named("spans").encode(
-        _time({"domainMin": 0, "domainMax": end_ms}, "the whole run (h:mm:ss)"),
+        _time({"domainMin": 0, "domainMax": end_ms}, end_ms, "the whole run"),
         alt.Y(
             "lane:N",
             title=None,

@@ -1,5 +1,6 @@
 """The verdict chart: a bar for each check, split into what was fine and what was found."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ _BAR_WIDTH = 190
 _ROW_HEIGHT = 23
 # One violation in a million still has to be seen.
 _LEAST_SHARE = 0.025
+# More checks than this that do not apply, all for one reason, share a row.
+_ALIKE_LISTED = 3
 _PARTS = {"violated": BAD, "in doubt": UNSURE, "excused": CAUTION, "fine": "#a9dccb"}
 
 
@@ -36,21 +39,33 @@ def _segments(check: CheckResult) -> Iterator[dict[str, Any]]:
         start = end
 
 
+def _listed(checks: list[CheckResult]) -> list[CheckResult]:
+    reasons = Counter(check.note for check in checks if check.status == "not_applicable")
+    shared = {note: count for note, count in reasons.items() if count > _ALIKE_LISTED}
+    listed = [check for check in checks if check.status != "not_applicable" or check.note not in shared]
+    for note, count in shared.items():
+        names = [check.name for check in checks if check.note == note]
+        label, claim = f"{names[0]} and {count - 1} more", ", ".join(names)
+        listed.append(CheckResult(name=label, status="not_applicable", claim=claim, examines="", note=note))
+    return listed
+
+
 def verdict_chart(run: Summary) -> Figure:
+    listed = _listed(run.checks)
     checks = [
         {
             "check": check.name,
             "claim": check.claim,
             "status": check.status.replace("_", " "),
             "colour": TONES[check.status],
-            "examined": f"{check.examined:,} {check.examines}" if check.examined else "",
+            "examined": f"{check.examines}: {check.examined:,}" if check.examined else "",
             "findings": tally(check) if check.examined else "",
             "why not": "" if check.examined else check.note,
         }
-        for check in run.checks
+        for check in listed
     ]
     segments = [segment for check in run.checks if check.examined for segment in _segments(check)]
-    row = alt.Y("check:N", scale={"domain": [check.name for check in run.checks]}, title=None).axis(
+    row = alt.Y("check:N", scale={"domain": [check.name for check in listed]}, title=None).axis(
         domain=False, ticks=False, labelPadding=100, labelColor=INK
     )
     part = alt.selection_point(name="part", fields=["part"], bind="legend")
