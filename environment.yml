@@ -2,9 +2,8 @@
 name: fault-workbench
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11,<3.16
   - pip
   - pip:
       - -e .
