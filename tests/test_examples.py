@@ -5,23 +5,23 @@ import shlex
 import shutil
 
 import pytest
-from support import EXAMPLES, cli
+from support import EXAMPLES, ROOT, cli
 
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMANDS = [
     command
     for path in sorted(EXAMPLES.glob("*.*"))
     for command in re.findall(r"^(?:# )?workbench (.+)$", path.read_text(encoding="utf-8"), re.M)
-    if path.name
-    != "careless_monitor.py"  # Its two belong together, and tests/explore/test_shrinking.py runs them.
+    # tests/explore/test_shrinking.py runs the careless monitor's two, and test_docs.py those of the README.
+    if path.name != "careless_monitor.py" and f"workbench {command}" not in README
 ]
 
 
 def test_there_are_commands():
-    assert len(COMMANDS) >= 5
+    assert len(COMMANDS) >= 4
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_the_command_gives_the_verdict_that_its_example_promises(command):
+def test_the_command_passes(command):
     shutil.copytree(EXAMPLES, "examples")
-    meant_to_fail = "high_water" in command and "outage" in command
-    assert cli(*shlex.split(command)).returncode == int(meant_to_fail)
+    assert cli(*shlex.split(command)).returncode == 0
