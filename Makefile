@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 REPORTS := .reports
 
-.PHONY: report test test-browser test-docker audit lint lab benchmark browser
+.PHONY: report test test-browser test-docker audit lint lab benchmark trials browser
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
@@ -35,15 +35,15 @@ lint: .venv/.dev
 lab: .venv/.installed
 	$(BIN)/jupyter lab notebooks/investigate.ipynb
 
+# Prints Markdown for docs/benchmarks.md. ARGS=--help lists the sections, features and sizes to pick from.
 benchmark: .venv/.dev
-	$(BIN)/python benchmarks/speed.py $(ARGS)
-	$(BIN)/python benchmarks/npm_stack.py
-	$(BIN)/python benchmarks/broker.py
-	$(BIN)/python benchmarks/campaigns.py
-	$(BIN)/python benchmarks/drills.py
-	$(BIN)/python benchmarks/contracts.py
-	$(BIN)/python benchmarks/audit.py
-	$(BIN)/python benchmarks/kills.py
+	@$(BIN)/python benchmarks $(ARGS)
+
+# Kills, mutated checks, and the search for false alarms on each clock. One that fails does not stop the rest.
+trials: .venv/.dev
+	@failed=; for trial in kills mutants seeds contended; do \
+		echo "== $$trial"; $(BIN)/python benchmarks/$$trial.py || failed="$$failed $$trial"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 # The tests open reports in Chromium. Root gets the system's build; anyone else gets Playwright's.
 browser: .venv/.dev

@@ -1,18 +1,23 @@
-"""On a real RabbitMQ: the workbench against a plain aio-pika script, the proxy's delay, and the time to start."""
+"""On a real RabbitMQ: the workbench against a plain aio-pika script, the proxy's delay, and the time to start.
+
+Takes a seed, and prints JSON.
+"""
 
 import asyncio
+import json
 import statistics
+import sys
 import tempfile
 import time
-from pathlib import Path
 from unittest.mock import Mock
 
 import aio_pika
+from timing import EXAMPLES
 
 import workbench as wb
 from workbench.infra.amqp import Conversation, Flow
 from workbench.infra.brokers import shared_broker
-from workbench.infra.brokers.base import LOOPBACK
+from workbench.infra.brokers.base import LOOPBACK, Place
 from workbench.infra.proxy import Proxy
 from workbench.infra.shared import Shared
 from workbench.scenario.service import choose_broker
@@ -22,7 +27,7 @@ MESSAGES, SIZE, IN_FLIGHT = 50_000, 256, 200
 QUORUM = {"x-queue-type": "quorum"}
 
 
-async def plain_rate(url):
+async def plain_rate(url: str) -> float:
     async with await aio_pika.connect(url) as connection:
         channel = await connection.channel()
         await channel.set_qos(prefetch_count=1_000)
@@ -33,13 +38,13 @@ async def plain_rate(url):
         )
         seen = set()
 
-        async def consume(message):
+        async def consume(message: aio_pika.abc.AbstractIncomingMessage) -> None:
             seen.add(message.message_id)
             await message.ack()
             if len(seen) == MESSAGES:
                 done.set()
 
-        async def publish():
+        async def publish() -> None:
             for number in numbers:
                 message = aio_pika.Message(bytes(SIZE), message_id=str(number), delivery_mode=2)
                 await channel.default_exchange.publish(message, "plain")
@@ -50,7 +55,7 @@ async def plain_rate(url):
         return MESSAGES / (time.perf_counter() - began)
 
 
-async def round_trip_ms(url):
+async def round_trip_ms(url: str) -> float:
     """The median time from publishing a transient message to receiving it."""
     async with await aio_pika.connect(url) as connection:
         channel, arrivals, times = await connection.channel(publisher_confirms=False), asyncio.Queue(), []
@@ -66,7 +71,7 @@ async def round_trip_ms(url):
         return 1_000 * statistics.median(times)
 
 
-async def proxy_delay_ms(place):
+async def proxy_delay_ms(place: Place) -> float:
     by_id = identifier("message_id")
     listener = Mock(delivered=lambda *_: None, acknowledged=lambda *_: None, published=lambda *_: None)
     proxy = Proxy(
@@ -83,7 +88,7 @@ async def proxy_delay_ms(place):
     return proxied - direct
 
 
-def workbench_rate(scratch):
+def workbench_rate(scratch: str, seed: int) -> float:
     """From the first publish to the last delivery. The whole load is due at once, so nothing paces it."""
     scenario = {
         "duration": f"{MESSAGES // 100}ms",
@@ -91,7 +96,7 @@ def workbench_rate(scratch):
         "service": {"input": {"template": "x" * SIZE}},
         "contract": {"real_time": False},
     }
-    run = wb.run(scenario, output_dir=scratch, progress=False)
+    run = wb.run(scenario, seed=seed, output_dir=scratch, progress=False)
     run.require_pass()
     [(seconds,)] = run.sql(
         "select (max(delivered_ms) - (select min(at_ms) from attempts)) / 1000 from fates"
@@ -99,9 +104,9 @@ def workbench_rate(scratch):
     return run.counts["delivered"] / seconds
 
 
-def seconds_to_first_message(scratch):
+def seconds_to_first_message(scratch: str) -> float:
     began = time.time()
-    example = Path(__file__).parents[1] / "examples/service/careful.toml"
+    example = EXAMPLES / "service/careful.toml"
     run = wb.run(example, duration="1s", output_dir=scratch, progress=False)
     ended = (run.folder / "evidence.duckdb").stat().st_mtime
     return ended - began - run.rows("select ended_ms from run")[0]["ended_ms"] / 1_000
@@ -115,8 +120,5 @@ if __name__ == "__main__":
         plain = asyncio.run(plain_rate(place.url(place.service, LOOPBACK, place.ports[0])))
         delay_ms = asyncio.run(proxy_delay_ms(place))
     with tempfile.TemporaryDirectory() as scratch:
-        ours, first_s = workbench_rate(scratch), seconds_to_first_message(scratch)
-    print(f"A plain aio-pika script: {plain:,.0f} messages a second")
-    print(f"The workbench, with full evidence: {ours:,.0f} a second, {ours / plain:.1f} times as many")
-    print(f"The proxy adds {delay_ms:.2f} ms to a round trip, which crosses it twice")
-    print(f"A single run offers its first message after at most {first_s:.1f} s")
+        ours, first_s = workbench_rate(scratch, int(sys.argv[1])), seconds_to_first_message(scratch)
+    print(json.dumps({"plain": plain, "ours": ours, "delay_ms": delay_ms, "first_s": first_s}))
