@@ -51,13 +51,16 @@ def main() -> NoReturn:
         print("workbench: interrupted", file=sys.stderr)
         status = _INVALID
     except Exception:
-        traceback.print_exc()
+        from workbench.infra.passwords import without_url_passwords
+
+        print(without_url_passwords(traceback.format_exc()), end="", file=sys.stderr)
         status = _INVALID
     sys.exit(status or 0)
 
 
 def _refuse(message: str) -> int:
+    from workbench.infra.passwords import without_url_passwords
     from workbench.views.document import visible
 
-    print(f"workbench: {visible(message)}", file=sys.stderr)
+    print(f"workbench: {visible(without_url_passwords(message))}", file=sys.stderr)
     return _REFUSED

@@ -13,12 +13,15 @@ from workbench.contracts.pacts import JSON, Interaction, media_type
 from workbench.contracts.rules import child
 from workbench.contracts.traffic import Sent
 from workbench.errors import InputError
+from workbench.infra.passwords import without_url_passwords
 
 _CONTENT_TYPE_HEADERS = ("content_type", "contentType", "content-type", "Content-Type")
 _BAD_PATTERN = ("not a valid regular expression", "Parsing datetime pattern", "Could not apply")
 _MISSING_KEYS = "Actual map is missing the following keys"
 _NOT_TEXT = "ERROR: could not convert from bytes"
 _SHOWN_CHARACTERS = 120
+# Enough to see the end of a password that begins in what is shown.
+_READ_FOR_SHOWING = 1_000
 
 
 class Mismatch(NamedTuple):
@@ -120,7 +123,7 @@ class Matcher:
 
 
 def shown(value: object, limit: int = _SHOWN_CHARACTERS) -> str:
-    text = str(value)
+    text = without_url_passwords(str(value))
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
@@ -136,7 +139,7 @@ def _in_words(told: dict[str, Any], sent: Sent, names: Mapping[str, str]) -> Ite
     if reason.startswith("Failed to parse the actual body"):
         if "recursion limit" in reason:
             raise Unreadable("it is nested deeper than the engine's limit of 127 levels")
-        yield Mismatch("$", f"expected JSON, found {shown(repr(sent.body[: _SHOWN_CHARACTERS + 1]))}")
+        yield Mismatch("$", f"expected JSON, found {shown(repr(sent.body[:_READ_FOR_SHOWING]))}")
     elif reason.startswith(_MISSING_KEYS):
         for key in reason.removeprefix(f"{_MISSING_KEYS}: ").split(", "):
             yield Mismatch(child(path, key), "expected this key, found none")

@@ -15,6 +15,7 @@ from workbench.errors import InputError, StageUnavailable
 from workbench.evidence import layout
 from workbench.evidence.recorder import Recorder
 from workbench.evidence.records import Failure, FailureKind
+from workbench.infra.passwords import passwords_in_environment, without_passwords
 from workbench.scenario.durations import format_duration
 from workbench.scenario.model import Scenario
 from workbench.scenario.workload import Workload
@@ -32,7 +33,7 @@ class Rig:
         self.windows = scenario.windows()
         self.workload = Workload(scenario, self.windows)
         self.phase = "starting"
-        self.secrets: list[str] = []
+        self.secrets = passwords_in_environment()
         # Why the run is ending early, if it is. A missed deadline does not end it early.
         self.ended_by: FailureKind | None = None
         # What starting the subject showed to be wrong with the input. There was no load, so there is no run.
@@ -83,14 +84,12 @@ class Rig:
         self.fail(kind, f"{culprit} raised {describe(error)}", error)
 
     def without_secrets(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "***")
-        return text
+        return without_passwords(text, self.secrets)
 
     def log(self, message: object) -> None:
         path = self.folder / layout.SUBJECT_LOG
         with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"[{format_duration(self.clock.now_ms)}] {message}\n")
+            log.write(f"[{format_duration(self.clock.now_ms)}] {self.without_secrets(str(message))}\n")
 
     def spawn(self, work: Coroutine[Any, Any, None], culprit: str) -> asyncio.Task[bool]:
         """A task that reports what it raises. Its result is whether it returned."""

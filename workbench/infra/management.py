@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from workbench.infra.brokers.base import BrokerError, Login
+from workbench.infra.passwords import has_torn_login
 
 _PAGE_SIZE = 500
 _PORTS = {"amqp": 15672, "amqps": 15671}
@@ -47,9 +48,10 @@ class Management:
             port = _PORTS.get(api.scheme) or api.port
         except ValueError:
             api = urlsplit("")
-        if not api.hostname or api.scheme not in ("http", "https", *_PORTS):
+        if not api.hostname or api.scheme not in ("http", "https", *_PORTS) or has_torn_login(url):
             raise BrokerError(
-                f"{name} must hold amqp://USER:PASSWORD@HOST/VHOST or http://USER:PASSWORD@HOST:PORT"
+                f"{name} must hold amqp://USER:PASSWORD@HOST/VHOST or http://USER:PASSWORD@HOST:PORT,"
+                " with the password percent-encoded"
             )
         login = Login(unquote(url.username or "guest"), unquote(url.password or "guest"))
         prefix = "" if api.scheme in _PORTS else api.path.rstrip("/").removesuffix("/api")

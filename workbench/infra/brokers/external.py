@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from urllib.parse import unquote, urlsplit
 
 from workbench.infra.brokers.base import Broker, BrokerError, Login, Place
+from workbench.infra.passwords import has_torn_login
 
 _TOUCHES_OTHERS = (
     *("broker_restart", "broker_kill", "leader_kill"),
@@ -32,8 +33,11 @@ class ExternalBroker(Broker):
         except ValueError:
             host = None
         # The value is never quoted, because it holds a password.
-        if not host or url.scheme not in ("amqp", "amqps"):
-            raise BrokerError(f"{name} must hold a URL of the form amqp://USER:PASSWORD@HOST:PORT/VHOST")
+        if not host or url.scheme not in ("amqp", "amqps") or has_torn_login(url):
+            raise BrokerError(
+                f"{name} must hold a URL of the form amqp://USER:PASSWORD@HOST:PORT/VHOST,"
+                " with the password percent-encoded"
+            )
         login = Login(unquote(url.username or "guest"), unquote(url.password or "guest"))
         vhost, prefix = unquote(url.path[1:]) or "/", f"workbench-{secrets.token_hex(4)}"
         return nullcontext(Place(host, [port or (5671 if tls else 5672)], vhost, login, login, tls, prefix))

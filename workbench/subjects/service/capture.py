@@ -11,6 +11,7 @@ from workbench.contracts.traffic import as_sent, past_the_bound
 from workbench.contracts.verifying import verify
 from workbench.engine.rig import Rig
 from workbench.evidence.records import CaptureRecord, PactFinding, Published
+from workbench.infra.passwords import body_without_passwords, message_without_passwords
 from workbench.scenario.service import Service
 from workbench.subjects.service.messages import headers_as_json
 
@@ -30,14 +31,15 @@ class Capture:
         named["type"] = properties.message_type
         # The default exchange's name is empty, and a pact may ask for it.
         named = {name: value for name, value in named.items() if value} | {"exchange": publish.exchange}
+        secrets = self._rig.secrets
         published = Published(
             number=len(self._kept) + self._missed + 1,
             at_ms=self._rig.load_time_ms,
             event_id=event_id,
             routing_key=publish.routing_key,
-            properties=json.dumps(named, default=str),
-            headers=headers_as_json(properties.headers),
-            body=body,
+            properties=message_without_passwords(json.dumps(named, default=str), secrets),
+            headers=message_without_passwords(headers_as_json(properties.headers), secrets),
+            body=body_without_passwords(body, secrets),
         )
         size = len(body) + len(published.headers) + len(published.properties)
         if (

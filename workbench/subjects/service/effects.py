@@ -16,6 +16,8 @@ from workbench.subjects.service.messages import json_value
 # Returns the id of each effect that is new since the last call. Blocks.
 NewEffects = Callable[[], list[str]]
 _PASSWORDS = re.compile(r"://[^/:@]*:(.+)@|[?&]password=([^&]+)")
+# libpq would take a part of it for the host or the database, and quote that in its errors.
+_TORN_PASSWORD = re.compile(r"postgres\w*://[^/:@]*:[^@/?]*[@/][^?]*@")
 
 
 class _File:
@@ -76,6 +78,8 @@ def database_url(service: Service) -> str | None:
     url = os.environ.get(name, "")
     if not url.startswith(("sqlite:///", "postgresql://", "postgres://")):
         raise InputError(f"service.output.database: set {name} to a postgresql:// or sqlite:/// URL")
+    if _TORN_PASSWORD.match(url):
+        raise InputError(f"service.output.database: percent-encode the @ or / in the password in {name}")
     return url
 
 
