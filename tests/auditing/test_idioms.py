@@ -124,6 +124,23 @@ def test_secrets_are_not_shown(audit, kind, key, value):
     assert "hunter2" not in result.to_frame().to_csv()
 
 
+def test_a_secret_is_not_shown_under_an_innocent_name(audit):
+    files = {"a.yaml": "mq:\n  DB_PASS: hunter2", "b.yaml": "mq:\n  login: hunter3"}
+    result = audit(files | rule("agree", "{file = '*.yaml', key = 'mq.*'}"))
+    assert [found.message for found in result.of_kind("drift")] == ["it: is *** here, but *** in b.yaml:2"]
+
+
+def test_a_pattern_that_would_never_end_is_refused(audit, monkeypatch):
+    monkeypatch.setattr("workbench.auditing.values.MAX_PATTERN_SECONDS", 0.05)
+    with pytest.raises(wb.InputError, match=r"took over 0\.05 s on a\.txt"):
+        audit({"a.txt": "a" * 100} | rule("unique", "{file = 'a.txt', pattern = '(a+)+b'}"))
+
+
+def test_a_glob_may_repeat_its_double_star(audit):
+    files = {"a/" * 30 + "x.yaml": "id: 1", "y.yaml": "id: 1"}
+    assert audit(files | rule("unique", f"{{file = '{'**/' * 20}y.yaml', key = 'id'}}")).passed
+
+
 def test_merged_reports_are_not_retries(audit):
     suite = '<testsuite name="pytest"><testcase classname="test_a" name="test_it"/></testsuite>'
     files = {"test_a.py": "def test_it(): ...", "all.xml": f"<testsuites>{suite * 2}</testsuites>"}

@@ -1,5 +1,6 @@
 """Runs every part of the audit, and applies the acceptances."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +31,7 @@ class Audited(NamedTuple):
 
 
 def audit_repository(root: Path, report_globs: list[str], settings_file: Path | None) -> Audited:
-    if not root.is_dir():
+    if not os.path.isdir(root):  # noqa: PTH112
         raise InputError(f"there is no folder {root}")
     if not settings_file and (root / SETTINGS_FILE).exists():
         settings_file = root / SETTINGS_FILE

@@ -3,13 +3,14 @@
 import re
 from functools import lru_cache
 
+from workbench.infra.passwords import without_url_passwords
+
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # The closing quote is optional, or a string with none would be scanned again from each escaped quote.
 _STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _C_LIKE = re.compile(rf"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}|`(?:\\.|[^`\\])*+`?")
 _HASHED = re.compile(rf"(?<!\S)#[^\n]*|{_STRING}")
 _SQL = re.compile(rf"--[^\n]*|/\*[\s\S]*?(?:\*/|\Z)|{_STRING}")
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,500}@")
 _C_SUFFIXES = re.compile(r"\.(?:[cm]?[jt]sx?|jsonc?|go|java|kts?|scala|groovy|gradle|cs|php|rs)$")
 
 
@@ -18,9 +19,9 @@ def glob_pattern(glob: str) -> re.Pattern[str]:
     """A folder also matches what is in it. `{name}` matches within one path segment, and is captured."""
     pattern = ""
     seen: set[str] = set()
-    for part in re.split(
-        r"(\*\*/|\*+|\?|\{[A-Za-z]+\})", glob.replace("\\", "/").removeprefix("./").rstrip("/")
-    ):
+    # Repeats of `**/` mean no more than one, and each would multiply the ways to fail.
+    plain = re.sub(r"(\*\*/)+", "**/", glob.replace("\\", "/").removeprefix("./").rstrip("/"))
+    for part in re.split(r"(\*\*/|\*+|\?|\{[A-Za-z]+\})", plain):
         if re.fullmatch(r"\{[A-Za-z]+\}", part):
             pattern += f"(?P={part[1:-1]})" if part in seen else f"(?P<{part[1:-1]}>[^/]+)"
             seen.add(part)
@@ -58,6 +59,6 @@ def blanked(path: str, text: str, strings: bool = False) -> str:
 
 def brief(text: str, most: int = 80) -> str:
     """One short line, with no URL's password."""
-    text = _URL_PASSWORD.sub(r"\1***@", " ".join(text.split()))
+    text = without_url_passwords(" ".join(text.split()))
     text = text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
     return text if len(text) <= most else f"{text[: most - 1]}…"
