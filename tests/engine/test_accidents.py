@@ -7,6 +7,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 import pytest
 from support import announcing_pipeline, cli, column, start_cli, wait_for
 
@@ -56,6 +57,24 @@ def test_a_live_run_can_be_read_and_a_killed_one_keeps_what_was_flushed():
         "summary.json",
     }
     assert cli("judge", "latest").returncode == 3
+
+
+def test_a_killed_notebook_leaves_no_temporary_file(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("t")))
+    cell = nbformat.v4.new_code_cell("import signal; open('flowing', 'w').close(); signal.pause()")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "waiting.ipynb")
+    with start_cli("notebook", "waiting.ipynb") as process:
+        try:
+            wait_for(Path("flowing").exists)
+            assert any(temporary.iterdir())
+        finally:
+            process.kill()
+    wait_for(lambda: not any(temporary.iterdir()))
+
+
+def test_a_number_of_random_faults_that_would_fill_the_memory_is_refused():
+    with pytest.raises(wb.InputError, match="--random-faults is over the limit"):
+        wb.sweep("monitor-order-outage", random_faults=10**12)
 
 
 def test_a_journal_that_is_torn_anywhere_still_opens():

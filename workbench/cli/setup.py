@@ -69,14 +69,13 @@ def doctor(as_json: bool) -> None:
     from workbench.views.document import Document, Table
 
     cache = cache_folder()
-    free = shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
     found = {
         "Python": f"{sys.version.split()[0]} at {sys.executable}",
         **{
             name: version(name)
             for name in ("fault-workbench", "duckdb", "aio-pika", "jupyterlab", "papermill")
         },
-        "cache": f"{cache}, with {free / 2**30:.0f} GiB free",
+        "cache": f"{cache}, {_room_in(cache)}",
         "RabbitMQ": ", ".join(installed(PACKAGE))
         or "missing; the first run of a service installs it in the cache",
         "PostgreSQL": str(installed_server() or ", ".join(installed("postgresql")))
@@ -88,6 +87,13 @@ def doctor(as_json: bool) -> None:
         "Docker": _docker(),
     }
     show(Document([Table(("what", "found"), list(found.items()))], found), as_json)
+
+
+def _room_in(cache: Path) -> str:
+    nearest = next(filter(os.path.exists, (cache, *cache.parents)))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return "which cannot be written; WORKBENCH_CACHE can name another folder"
+    return f"with {shutil.disk_usage(nearest).free / 2**30:.0f} GiB free"
 
 
 def _docker() -> str:

@@ -85,10 +85,17 @@ def is_live(folder: Path) -> bool:
         return False
 
 
+def _folders_in(output_dir: Path) -> list[Path]:
+    try:
+        return list(output_dir.glob("*/"))
+    except OSError as error:
+        raise InputError(f"cannot read {output_dir}: {error.strerror}") from None
+
+
 def run_folders(output_dir: Path) -> list[Path]:
     """Oldest first, with those that sweeps kept."""
     runs: list[Path] = []
-    for folder in output_dir.glob("*/"):
+    for folder in _folders_in(output_dir):
         runs += [folder] if is_run(folder) else filter(is_run, folder.glob("*/")) if is_sweep(folder) else []
     return sorted(runs, key=lambda folder: folder.name)
 
@@ -99,7 +106,7 @@ def is_sweep(folder: Path) -> bool:
 
 def sweep_folders(output_dir: Path) -> list[Path]:
     """Oldest first."""
-    return sorted(filter(is_sweep, output_dir.glob("*/")))
+    return sorted(filter(is_sweep, _folders_in(output_dir)))
 
 
 def find_run(name: str | os.PathLike[str], output_dir: Path) -> Path:

@@ -25,8 +25,15 @@ def cache_folder() -> Path:
 
 def installed(package: str) -> list[str]:
     """The versions that are ready to use."""
-    markers = cache_folder().glob(f"{package}-*/{_DONE}")
+    try:
+        markers = list(cache_folder().glob(f"{package}-*/{_DONE}"))
+    except OSError:
+        return []
     return sorted(marker.parent.name.removeprefix(f"{package}-") for marker in markers)
+
+
+def others_can_reach(folder: Path) -> bool:
+    return all(path.stat().st_mode & stat.S_IXOTH for path in (folder, *folder.parents) if path.exists())
 
 
 def install(package: str, version: str, for_others: bool = False) -> Path:
@@ -35,9 +42,7 @@ def install(package: str, version: str, for_others: bool = False) -> Path:
     With `for_others`, another user will run it. If they cannot reach this user's cache, it goes in the system's.
     """
     cache = cache_folder()
-    if for_others and not all(
-        path.stat().st_mode & stat.S_IXOTH for path in (cache, *cache.parents) if path.exists()
-    ):
+    if for_others and not others_can_reach(cache):
         cache = Path(platformdirs.site_cache_dir("fault-workbench"))
     prefix = cache / f"{package}-{version}"
 
@@ -51,9 +56,9 @@ def install(package: str, version: str, for_others: bool = False) -> Path:
 
 def install_once(prefix: Path, what: str, work: Callable[[], None]) -> Path:
     """Under a lock against a second installer, and from scratch if an earlier one was cut short."""
-    if (prefix / _DONE).exists():
-        return prefix
     try:
+        if (prefix / _DONE).exists():
+            return prefix
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(prefix.parent / "install.lock"):
             if not (prefix / _DONE).exists():
@@ -61,6 +66,8 @@ def install_once(prefix: Path, what: str, work: Callable[[], None]) -> Path:
                 shutil.rmtree(prefix, ignore_errors=True)
                 work()
                 (prefix / _DONE).touch()
+    except OSError as error:
+        raise InputError(f"cannot install {what}: {error}; WORKBENCH_CACHE can name another folder") from None
     except Exception as error:  # rattler's errors share no base class.
         raise InputError(f"cannot install {what}: {error}") from None
     return prefix

@@ -80,6 +80,11 @@ def _npm_install(node: Node, wanted: list[str], prefix: Path) -> None:
         "--ignore-scripts",
         "--no-audit",
         "--no-fund",
+        # The home folder may be read-only.
+        f"--cache={prefix.parent / 'npm-downloads'}",
+        # With no network, npm's own schedule takes over a minute to say so.
+        "--fetch-retry-mintimeout=1000",
+        "--fetch-retry-maxtimeout=3000",
         *wanted,
     ]
     done = subprocess.run(

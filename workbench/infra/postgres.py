@@ -7,6 +7,7 @@ import secrets
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,7 +20,7 @@ import psycopg
 from workbench.errors import InputError
 from workbench.infra.brokers.base import LOOPBACK
 from workbench.infra.brokers.managed import PATIENCE_S, free_ports
-from workbench.infra.installer import install
+from workbench.infra.installer import install, others_can_reach
 from workbench.infra.reaper import Reaper
 from workbench.infra.shared import Shared
 
@@ -78,7 +79,8 @@ class Postgres:
         self._bin = (None if version else installed_server()) or install(
             PACKAGE, version or _DEFAULT_VERSION, for_others=bool(_as_user())
         ) / "bin"
-        self._reaper, self._folder = reaper, reaper.folder()
+        is_shut_out = _as_user() and not others_can_reach(Path(tempfile.gettempdir()))
+        self._reaper, self._folder = reaper, reaper.folder("/tmp" if is_shut_out else None)
         [port] = free_ports(1)
         self._maintenance = Database("postgres", port, "", secrets.token_hex(16))
         self._server: subprocess.Popen[bytes] | None = None

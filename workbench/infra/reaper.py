@@ -37,9 +37,10 @@ class Reaper:
 
     def folder(self, parent: str | None = None) -> Path:
         """A private folder that is removed at the end."""
-        path = tempfile.mkdtemp(prefix="workbench-", dir=parent)
-        self._tell("add", path)
-        return Path(path)
+        path = Path(parent or tempfile.gettempdir(), f"workbench-{os.urandom(8).hex()}")
+        self._tell("add", str(path))  # First, so that no kill can fall between the two.
+        path.mkdir(0o700)
+        return path
 
     def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
         """A process that leads a group of its own, so that a terminal's Ctrl-C does not reach it."""

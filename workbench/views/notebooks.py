@@ -4,9 +4,9 @@ import logging
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from nbclient.exceptions import DeadKernelError
 from workbench.engine.interrupts import Interrupts
 from workbench.errors import InputError, VerdictError
 from workbench.evidence import layout
+from workbench.infra.reaper import Reaper
 from workbench.judge.results import Summary, Verdict, worst
 from workbench.scenario.files import require_file
 from workbench.scenario.modules import is_path
@@ -108,8 +109,8 @@ def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
     executed, html = (stem.with_name(stem.name + suffix) for suffix in (".ipynb", ".html"))
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            stopped_by = _run_papermill(source, executed, parameters, Path(scratch))
+        with closing(Reaper()) as reaper:
+            stopped_by = _run_papermill(source, executed, parameters, reaper.folder())
         notebook = _read(executed)
         if (
             isinstance(stopped_by, papermill.PapermillExecutionError)
@@ -158,6 +159,7 @@ def _run_papermill(
 
     class ThisInterpreter(AsyncKernelManager):
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+            self.connection_file = str(scratch / "kernel.json")
             # A free TCP port is chosen before the kernel binds it, and another process may take it first.
             if os.name == "posix" and len(os.fsencode(sockets)) < _LONGEST_SOCKET_PATH:
                 self.transport, self.ip = "ipc", sockets

@@ -13,7 +13,7 @@ from workbench.errors import InputError
 from workbench.explore.launch import plan_run
 from workbench.explore.sweeps.code import Code, pack_code
 from workbench.explore.sweeps.fault_plans import drawable_kinds, with_random_faults
-from workbench.scenario.limits import MAX_GRID_CELLS, MAX_SWEEP_RUNS
+from workbench.scenario.limits import MAX_FAULT_WINDOWS, MAX_GRID_CELLS, MAX_SWEEP_RUNS
 from workbench.scenario.loading import ScenarioSource, load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.validation import Count, Names, Seed, Table, validate
@@ -64,6 +64,8 @@ class Trials:
         )
         if shape.fault_kinds and not shape.random_faults:
             raise InputError("--fault-kinds needs --random-faults")
+        if (shape.random_faults or 0) > MAX_FAULT_WINDOWS:
+            raise InputError(f"--random-faults is over the limit of {MAX_FAULT_WINDOWS:,}")
         self.random_faults = shape.random_faults
         self.grid = _checked(grid, options)
         size = math.prod(map(len, self.grid.values()))

@@ -1,6 +1,7 @@
 """A private node or cluster on loopback, with random ports and credentials."""
 
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -27,7 +28,7 @@ class LocalBroker(ManagedBroker):
         self._epmd_port, *self._cluster_ports = free_ports(1 + choice.nodes)
         self._servers: dict[int, subprocess.Popen[bytes]] = {}
         self._configure()
-        self._epmd = self._spawn(0, "bin/epmd", "-address", LOOPBACK, "-port", str(self._epmd_port))
+        self._epmd = self._spawn(0, "epmd", "-address", LOOPBACK, "-port", str(self._epmd_port))
 
     def stop_node(self, node: int, kill: bool) -> None:
         if server := self._servers.pop(node, None):
@@ -45,7 +46,7 @@ class LocalBroker(ManagedBroker):
 
     def _launch(self, node: int) -> None:
         self.stop_node(node, kill=True)
-        self._servers[node] = self._spawn(node, "lib/rabbitmq/sbin/rabbitmq-server")
+        self._servers[node] = self._spawn(node, "sh", "sbin/rabbitmq-server")
 
     def _is_running(self, node: int) -> bool:
         return node in self._servers and self._servers[node].poll() is None
@@ -54,17 +55,17 @@ class LocalBroker(ManagedBroker):
         return (self._folder / f"{node}.log").read_text(errors="replace")
 
     def _rabbitmqctl(self, node: int, arguments: list[str]) -> tuple[int, str]:
-        process = self._spawn(node, "lib/rabbitmq/sbin/rabbitmqctl", *arguments, stdout=subprocess.PIPE)
+        process = self._spawn(node, "sh", "sbin/rabbitmqctl", *arguments, stdout=subprocess.PIPE)
         try:
             output = process.communicate(timeout=PATIENCE_S)[0]
         finally:
             self.reaper.end(process)
         return process.returncode, output.decode(errors="replace")
 
-    def _spawn(self, node: int, program: str, *arguments: str, stdout: Any = None) -> subprocess.Popen[bytes]:
+    def _spawn(self, node: int, *command: str, stdout: Any = None) -> subprocess.Popen[bytes]:
         with (self._folder / f"{node}.log").open("ab") as log:
             return self.reaper.start(
-                [str(self._prefix / program), *arguments],
+                list(command),
                 env=self._environment(node),
                 cwd=self._folder,
                 stdout=stdout or log,
@@ -86,12 +87,23 @@ class LocalBroker(ManagedBroker):
             (self._folder / f"{node}.conf").write_text(
                 self._configuration(own | (peers if len(peers) > 1 else {}))
             )
+        self._copy_scripts()
         (self._folder / "enabled_plugins").write_text(PLUGINS)
         (self._folder / "rabbitmq-env.conf").touch()
         (self._folder / "advanced.config").write_text(_ADVANCED)
         # Written here, because nodes that start together would race to make it.
         (cookie := self._folder / ".erlang.cookie").write_text(secrets.token_hex(20))
         cookie.chmod(0o400)
+
+    def _copy_scripts(self) -> None:
+        """RabbitMQ's scripts leave their own paths unquoted, so a space in the cache's would break them."""
+        installed = self._prefix / "lib/rabbitmq"
+        (self._folder / "sbin").mkdir()
+        for name in ("plugins", "escript"):
+            (self._folder / name).symlink_to(installed / name)
+        for script in (installed / "sbin").iterdir():
+            text = re.sub(rb"(?m)^SYS_PREFIX=.*", b"SYS_PREFIX=.", script.read_bytes())
+            (self._folder / "sbin" / script.name).write_bytes(text)
 
     def _environment(self, node: int) -> dict[str, str]:
         folder = self._folder
