@@ -49,12 +49,14 @@ class Check:
         standard = ", ".join(
             f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items()
         )
-        # An empty excuse must not excuse anything.
+        # An empty excuse must not excuse anything, nor may an excuse hide a doubt.
         blank = ", ".join(f"nullif(trim({name}), '') as {name}" for name in ("excuse", "doubt"))
         return f"""
-            select case when problem is null then if(doubt is null, null, 'doubt')
-                    when excuse is null then 'violation' else 'excused' end as kind,
-                event_id, at_ms, coalesce(problem || coalesce('; excused: ' || excuse, ''), doubt) as detail
+            select
+                case when problem is not null and excuse is null then 'violation'
+                    when doubt is not null then 'doubt' when problem is not null then 'excused' end as kind,
+                event_id, at_ms,
+                if(kind = 'doubt', doubt, problem || coalesce('; excused: ' || excuse, '')) as detail
             from (select event_id, at_ms, nullif(problem, '') as problem, {blank} from (select {standard} from ({own})))
         """
 
@@ -90,9 +92,8 @@ class Check:
         groups = f"select kind, count(*), {samples} from ({rows}) {'where kind is not null' * is_large} group by kind"
         found = {kind: (count, first) for kind, count, first in connection.execute(groups).fetchall()}
         result.examined = sum(count for count, _ in found.values())
-        if (
-            is_large
-        ):  # Then two passes are cheaper than one: counting skips the work behind the other columns.
+        if is_large:
+            # Then two passes are cheaper than one: counting skips the work behind the other columns.
             [(result.examined,)] = connection.execute(f"select count(*) from ({rows})").fetchall()
         result.violations, result.doubts, result.excused = (
             found.get(kind, (0,))[0] for kind in ("violation", "doubt", "excused")
@@ -105,28 +106,23 @@ class Check:
             result.examples = list(dict.fromkeys(f.event_id for f in result.findings if f.event_id))
 
     def _conclude(self, result: CheckResult) -> tuple[CheckStatus, str]:
-        header = self.header
+        """The header's phrases are plural, so a lone finding is given in its own words."""
+        if result.violations > 1 and result.findings[0].event_id:
+            failure = self.header.get("failure", f"findings of {self.name}")
+            return "violated", f"{result.violations:,} {failure}"
         if result.violations:
-            first = result.findings[0]
-            if first.event_id is None:
-                return "violated", first.detail + _more(result.violations)
-            if result.violations == 1:
-                return "violated", f"{first.event_id}: {first.detail}"
-            return "violated", f"{result.violations:,} {header.get('failure', f'findings of {self.name}')}"
+            return "violated", _first_of(result.findings, result.violations)
         if result.doubts:
-            first = result.findings[0]
-            return "unknown", ": ".join(filter(None, [first.event_id, first.detail])) + _more(result.doubts)
-        if not result.examined:
-            return "unknown", f"there were no {result.examines} to examine"
+            return "unknown", _first_of(result.findings, result.doubts)
+        if result.excused > 1:
+            excuses = dict.fromkeys(found.detail.rpartition("; excused: ")[2] for found in result.findings)
+            happened = self.header.get("degrades", "findings")
+            return "excused", f"{result.excused:,} {happened} ({'; '.join(excuses)})"
         if result.excused:
-            excuses = dict.fromkeys(
-                finding.detail.rpartition("; excused: ")[2] for finding in result.findings
-            )
-            return (
-                "excused",
-                f"{result.excused:,} {header.get('degrades', 'findings')} ({'; '.join(excuses)})",
-            )
-        return "held", ""
+            return "excused", _first_of(result.findings, result.excused)
+        if result.examined:
+            return "held", ""
+        return "unknown", f"there were no {result.examines} to examine"
 
 
 def _without_semicolon(query: str) -> str:
@@ -136,8 +132,9 @@ def _without_semicolon(query: str) -> str:
     return data[: next(ends, None)].decode() + "\n"
 
 
-def _more(count: int) -> str:
-    return f" (and {count - 1:,} more)" if count > 1 else ""
+def _first_of(findings: list[Finding], count: int) -> str:
+    more = f" (and {count - 1:,} more)" if count > 1 else ""
+    return ": ".join(filter(None, [findings[0].event_id, findings[0].detail])) + more
 
 
 def read_checks(paths: Iterable[Path]) -> list[Check]:

@@ -28,4 +28,6 @@ def decide(status: str, first_failure: str | None, checks: list[CheckResult]) ->
     if degraded := [check.note for check in checks if check.status == "excused" and check.degrades]:
         return "pass_with_expected_degradation", degraded
     applied = sum(check.status != "not_applicable" for check in checks)
+    if applied == 1:
+        return "pass", ["the one check that applies has no unexcused finding"]
     return "pass", [f"none of the {applied} checks that apply has an unexcused finding"]

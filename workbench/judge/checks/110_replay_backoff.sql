@@ -8,7 +8,7 @@ with tries as (
     select
         event_id, at_ms, point,
         lead(at_ms) over (order by position) - at_ms as wait_ms,
-        position > coalesce(max(position) filter (point = 'release') over (partition by event_key), -1) as last_word
+        coalesce(position > max(position) filter (point = 'release') over (partition by event_key), true) as last_word
     from sightings
     where route = 'replay_through_dedupe' and point in ('rejected', 'release')
 )
@@ -19,7 +19,8 @@ select
         -- Times are rounded, so one millisecond short is on time.
         when wait_ms < setting('monitor.retry_after_ms')::double - 1
             then 'the next try came after ' || wait_ms || ' ms, not ' || setting('monitor.retry_after_ms')
-        when last_word then 'it was never replayed after its failure'
-    end as problem
-from tries
+        when last_word and ended then 'it was never replayed after its failure'
+    end as problem,
+    case when last_word then 'the run was cut off before its next try' end as doubt
+from tries, (select status = 'completed' as ended from run)
 where point = 'rejected'

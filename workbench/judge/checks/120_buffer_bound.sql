@@ -8,11 +8,11 @@ with
 -- An event that a drained monitor never released was dropped, not held.
 kept as (from holds where released_position is not null or not drained_after('transport_stopped')),
 levels as (
-    select event_id, at_ms, step, sum(step) over (order by position rows unbounded preceding) as level
+    select event_id, at_ms, step, sum(step) over (order by position nulls last rows unbounded preceding) as level
     from (
         select event_id, buffered_ms as at_ms, buffered_position as position, 1 as step from kept
         union all
-        select event_id, released_ms, released_position, -1 from kept where released_position is not null
+        select event_id, released_ms, released_position, -1 from kept
     )
 )
 select

@@ -16,7 +16,7 @@ overdue as (
     from fates
     where arrivals > 0
     order by created_ms desc
-    limit 1 offset coalesce(2 * setting('order.batch_size')::bigint, 0)
+    limit 1 offset 2 * setting('order.batch_size')::bigint
 ),
 timed as (
     select
@@ -43,7 +43,7 @@ select
             then 'after ' || name || ', nothing left the pipeline until it was closed'
     end as problem,
     case
-        when recovery_ms is null and not ended then 'the run was cut off before recovery'
+        when recovery_ms is null then 'the run was cut off before recovery'
         when setting('subject') = 'service'
                 and observed_start_ms > (select max(at_us) / 1000 from raw.attempts)
                 and end_position > (select max(position) from raw.sightings where point = 'ingress')

@@ -12,7 +12,7 @@ select
         when start_ms < lag(end_ms) over plan or step < lag(step) over plan
             then phase || ' began before ' || lag(phase) over plan || ' had ended'
     end as problem,
-    case when end_ms is null and status <> 'completed' then 'the run was cut off before the end of ' || phase end as doubt
+    case when end_ms is null then 'the run was cut off before the end of ' || phase end as doubt
 from planned
 left join shutdown using (phase)
 window plan as (order by planned_step)

@@ -7,6 +7,7 @@ outside_faults as (
     select count(*) as sends, count(*) filter (outcome = 'unknown' or outcome = 'refused' and setting('outbox.relays') is null)
         as unconfirmed
     from attempts a
+    -- The first condition only saves time.
     where (select count(*) from raw.attempts) > (select count(*) from raw.outcomes where outcome = 'confirmed')
     and not exists (
         from faults f

@@ -10,5 +10,6 @@ select
     case
         when settled_ms - at_ms > setting('contract.publish_within_ms')::double
         then 'it took at least ' || round(settled_ms - at_ms)::bigint || ' ms'
-    end as problem
+    end as problem,
+    case when settled_ms is null then 'the run ended before it returned or raised' end as doubt
 from attempts

@@ -6,7 +6,7 @@
 select
     from_ms as at_ms,
     case
-        when done_after / sent_after < 0.7 * least(done_before / sent_before, 1)
+        when done_after / sent_after < 0.7 * (done_before / sent_before)
         then 'after the faults it did ' || done_after || ' of ' || sent_after || ' events; before them, '
             || done_before || ' of ' || sent_before
     end as problem

@@ -8,7 +8,6 @@ publishes as (
     select
         event_id, at_ms, position,
         -- A row that is written for two versions is published twice.
-        if(also_version is null, lag(position) over life, lag(position, 2) over life) as earlier_position,
         if(also_version is null, lag(at_ms) over life, lag(at_ms, 2) over life) as earlier_ms
     from sightings
     left join versioned_rows using (event_id)
@@ -26,7 +25,7 @@ causes as (
 select
     event_id,
     at_ms,
-    case when earlier_position is not null
+    case when earlier_ms is not null
         then 'it was published again after ' || round(at_ms - earlier_ms)::bigint || ' ms' end as problem,
     (
         select min(fault_name(fault, kind, node_id)) || ' came between'

@@ -8,9 +8,8 @@
 with
 held as (
     select at_ms as from_ms, observed_end_ms as until_ms
-    from gauges
-    join faults on kind = 'neighbour_relay' and at_ms between observed_start_ms and observed_end_ms
-    where name = 'neighbour holds'
+    from gauges, faults
+    where name = 'neighbour holds' and kind = 'neighbour_relay' and at_ms >= observed_start_ms
 ),
 -- A relay that tried, and got out nothing in all that time, was starved. One that is only slow was not.
 judged as (
@@ -19,7 +18,7 @@ judged as (
         exists (from sightings where point = 'publish' and at_ms between from_ms + 1000 and until_ms - 200) as moved,
         exists (from gauges where name = 'relay blocked' and at_ms between from_ms and until_ms) as blocked,
         -- A later try would have had no time to publish.
-        (select max(at_ms) from gauges where name = 'relay tried' and at_ms between from_ms and until_ms - 1000) as tried_ms
+        (select max(at_ms) from gauges where name = 'relay tried' and at_ms <= until_ms - 1000) as tried_ms
     from held
 ),
 waiting as (
@@ -41,6 +40,6 @@ from waiting
 group by from_ms
 having not bool_or(moved or starved)
 union all
-select null, at_ms, case when value > 0 then 'the neighbour found its lock taken ' || value::bigint || ' times' end, null
+select null, at_ms, case when value > 0 then 'the neighbour found its lock taken in ' || value::bigint || ' of its polls' end, null
 from gauges
 where name = 'neighbour refused'

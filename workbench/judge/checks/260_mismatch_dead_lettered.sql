@@ -38,7 +38,7 @@ select
     created_ms as at_ms,
     case
         when event_id in (select event_id from messages where not is_dead_letter) then 'it reached the normal exchange'
-        when event_id not in (select event_id from messages where is_dead_letter) then 'it never reached the dead-letter exchange'
+        when event_id not in (select event_id from messages) then 'it never reached the dead-letter exchange'
         when lacks <> '' then 'its dead letter lacks ' || lacks
     end as problem
 from lacking

@@ -12,8 +12,8 @@ logins as (from dials, rotation where at_ms >= from_ms)
 select
     from_ms as at_ms,
     case when not exists (from logins where outcome = 'opened' and at_ms <= deadline_ms)
-        then 'no login succeeded by the deadline, and ' || (select count(*) from logins where outcome = 'login_refused')
-            || ' were refused' end as problem
+        then 'no login succeeded by the deadline, and the broker refused '
+            || (select count(*) from logins where outcome = 'login_refused') end as problem
 from rotation
 union all
 select at_ms, case when outcome = 'login_refused' and at_ms > deadline_ms then 'a login was refused after the deadline' end

@@ -6,6 +6,7 @@ select
     from_ms as at_ms,
     case
         when back_ms is null and not exists (from replicas where ended_ms between from_ms and until_ms)
-        then 'after ' || attempts || ' attempts it made no more that succeeded, and its process stayed up'
+        then 'after ' || attempts || if(attempts = 1, ' attempt', ' attempts')
+            || ' it made no more that succeeded, and its process stayed up'
     end as problem
 from reconnect_outages

@@ -11,5 +11,7 @@ with counts as (
     where name like 'open %'
     group by name
 )
-select case when after > before then 'it had ' || before || ' ' || name || ' before, and ' || after || ' after' end as problem
+select
+    case when after > before then 'its ' || name || ' rose from ' || before || ' to ' || after end as problem,
+    case when before is null then 'its ' || name || ' were not counted before an outage' end as doubt
 from counts

@@ -8,7 +8,7 @@ select
         when min(traffic) < max(traffic)
         then 'the publishes, deliveries and acks of ' || queue || ' changed by ' || max(traffic) - min(traffic)
     end as problem,
-    (select min(problem) from inspected where aspect = 'blind_spot' and thing = queue) as doubt
+    (select any_value(problem) from inspected where aspect = 'blind_spot' and thing = queue) as doubt
 from gate_samples
 where queue is not null
 group by queue

@@ -1,14 +1,13 @@
 -- subject: imported
 -- claim: The monitor's counters show the routes that its faults called for, no others, and an empty buffer
 -- examines: rules of routing
--- degrades: outage of dedupe was bypassed
+-- degrades: counts showed a bypass
 -- applies: setting('imported.monitor') is not null and counted('buffered') is not null
 -- otherwise: there was no monitor, or it left no counters
 select * from (values
     (
         case when counted('bypassed') > 0 then so_many(counted('bypassed'), 'event') || ' bypassed dedupe' end,
-        case when fired('dedupe_outage') and not fired('order_outage')
-            then so_many(counted('bypassed'), 'event') || ' went straight to ordering' end
+        case when fired('dedupe_outage') and not fired('order_outage') then 'dedupe was down, and ordering was up' end
     ),
     (case when fired('dedupe_outage') and not fired('order_outage') and counted('bypassed') = 0
         then 'nothing bypassed dedupe during its outage' end, null),
