@@ -1,0 +1,240 @@
+"""Breaks the checks, their shared SQL and the verdict logic in small ways, and fails if the tests do not notice.
+
+    python benchmarks/mutants.py [NAME...]
+
+A NAME is that of a check or a file, such as `no_loss`, `views` or `verdict`. Mutants exist only in memory.
+"""
+
+import re
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from types import ModuleType
+from unittest.mock import patch
+
+import duckdb
+from mutation import python, sql
+from mutation.equivalent import EQUIVALENT
+
+from workbench.evidence.database import script
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from judge.cases import CASES  # noqa: E402
+from judge.cases.case import CHECKS, ViewCase  # noqa: E402
+from judge.cases.evidence import empty_evidence, ready_to_judge  # noqa: E402
+
+NONSENSE = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+VIEWS = " ".join({case.name for case in CASES if isinstance(case, ViewCase)})
+# Each with the names of the cases that must notice.
+SCRIPTS = {
+    "evidence/views.sql": f"{VIEWS} recovery",
+    "judge/shared.sql": "fates expected_routing node_order causal_order throughput_returns faults_witnessed",
+    "judge/corrections.sql": "node_order causal_order",
+    "judge/gate.sql": "queues_drained watch_unbroken",
+    "judge/imported.sql": "counts_balance no_counted_repeat",
+    "judge/reconnect.sql": "backoff_followed backoff_reset never_gave_up",
+}
+# Each with its tests, and the functions that conclude.
+MODULES = {
+    "verdict": ("judge.test_verdict", {"decide"}),
+    "check": ("judge.test_concluding", {"applies", "run", "_tally", "_conclude", "_first_of", "checks_for"}),
+}
+
+
+@dataclass
+class Mutant:
+    label: str
+    line: int
+    text: str
+    # Or `killed`, `equivalent`, or `invalid` if it does not parse and bind, which shows nothing of the tests.
+    fate: str = "survived"
+
+
+def mutants_of(text, edits):
+    def label(start, end, new):
+        before, after = (re.sub(r"\s+", " ", part) for part in (text[:start], text[end:]))
+        return f"{before[-40:]}[{' '.join(text[start:end].split())} -> {new}]{after[:40]}"
+
+    return [
+        Mutant(label(start, end, new), text.count("\n", 0, start) + 1, text[:start] + new + text[end:])
+        for start, end, new in edits
+    ]
+
+
+def try_check(check):
+    """Evidence costs more than a check, so each case is prepared once, for all the mutants that are left."""
+    mutants = mutants_of(check.text, sql.edits(check.text))
+    cases = [case for case in CASES if case.name == check.name]
+    with ready_to_judge(cases[0].evidence) as connection:
+        for mutant in mutants:
+            if not binds(connection, replace(check, text=mutant.text)):
+                mutant.fate = "invalid"
+    for case in cases:
+        left = [mutant for mutant in mutants if mutant.fate == "survived"]
+        while left:
+            with ready_to_judge(case.evidence) as connection:
+                require(case.observe(connection) == case.expected, case)
+                while left:
+                    mutant = left.pop()
+                    observed = case.observe(connection, replace(check, text=mutant.text))
+                    if observed != case.expected:
+                        mutant.fate = "killed"
+                    if isinstance(observed, str):
+                        break  # An error has spoilt the transaction.
+    return mutants
+
+
+def binds(connection, check):
+    try:
+        connection.sql(f"select {check.header.get('applies', 'true')}")
+        check.rows(connection)
+    except NONSENSE:
+        return False
+    return True
+
+
+def try_script(path, names):
+    text = (ROOT / "workbench" / path).read_text()
+    cases = [case for case in CASES if case.name in names.split()]
+
+    def test(case):
+        with ready_to_judge(case.evidence) as connection:
+            assert case.observe(connection) == case.expected
+
+    def is_valid():
+        try:
+            with ready_to_judge(cases[0].evidence) as connection:
+                return all(binds(connection, CHECKS[name]) for name in names.split() if name in CHECKS)
+        except duckdb.Error as error:
+            return not isinstance(error, NONSENSE)
+
+    @contextmanager
+    def applied(mutant):
+        def mutated(package, name):
+            return mutant.text if name == Path(path).name else script(package, name)
+
+        with replaced(script, mutated):
+            if path.startswith("evidence"):
+                empty_evidence.cache_clear()
+            yield is_valid()
+
+    mutants = try_each(text, sql.edits(text), applied, [partial(test, case) for case in cases])
+    empty_evidence.cache_clear()
+    return mutants
+
+
+def try_module(name, test_module, functions):
+    module = import_module(f"workbench.judge.{name}")
+    text = Path(module.__file__).read_text()
+
+    @contextmanager
+    def applied(mutant):
+        mutated = ModuleType(module.__name__)
+        mutated.__file__ = module.__file__
+        exec(mutant.text, vars(mutated))
+        with ExitStack() as patches:
+            for public in vars(import_module(test_module)).keys() & vars(module).keys():
+                if getattr(getattr(module, public), "__module__", None) == module.__name__:
+                    patches.enter_context(patch(f"{test_module}.{public}", getattr(mutated, public)))
+            yield name != "check" or binds(
+                empty_evidence(), mutated.Check("", "select '' as problem", Path())
+            )
+
+    edits = [*python.edits(text, functions), *python.query_edits(text)]
+    return try_each(text, edits, applied, list(tests_in(import_module(test_module))))
+
+
+def try_each(text, edits, applied, tests):
+    # Without this control, a fault in how mutants are applied would look like a kill of each.
+    with applied(Mutant("", 0, text)) as is_valid:
+        for test in tests:
+            require(is_valid and passes(test), test)
+    mutants = mutants_of(text, edits)
+    for mutant in mutants:
+        with applied(mutant) as is_valid:
+            if not is_valid:
+                mutant.fate = "invalid"
+            elif killer := next((test for test in tests if not passes(test)), None):
+                mutant.fate = "killed"
+                # The next mutant is close by, so the same test is likely to notice it.
+                tests.insert(0, tests.pop(tests.index(killer)))
+    return mutants
+
+
+def passes(test):
+    try:
+        test()
+    except Exception:
+        return False
+    return True
+
+
+def require(passed, test):
+    if not passed:
+        raise SystemExit(f"a test fails with no mutant: {test}")
+
+
+def tests_in(module):
+    """A call for each set of parameters."""
+    for name, test in vars(module).items():
+        if name.startswith("test_"):
+            choices = [
+                [
+                    {names: row} if isinstance(names, str) else dict(zip(names, row, strict=True))
+                    for row in rows
+                ]
+                for names, rows in (mark.args for mark in getattr(test, "pytestmark", []))
+            ]
+            for chosen in product(*choices):
+                yield partial(test, **{key: value for part in chosen for key, value in part.items()})
+
+
+@contextmanager
+def replaced(function, replacement):
+    """In every module of the workbench that has imported it."""
+    with ExitStack() as patches:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("workbench.") and vars(module).get(function.__name__) is function:
+                patches.enter_context(patch.object(module, function.__name__, replacement))
+        yield
+
+
+def mark_equivalents(name, mutants):
+    survivors = [mutant for mutant in mutants if mutant.fate == "survived"]
+    for part in (part for places in EQUIVALENT.values() for file, part in places if file == name):
+        matching = [mutant for mutant in survivors if part in mutant.label]
+        for mutant in matching:
+            mutant.fate = "equivalent"
+        if not matching:
+            print(f"{name}: no survivor matches this listed equivalent: {part}")
+
+
+def main(names):
+    trials = {name: partial(try_check, check) for name, check in CHECKS.items()}
+    trials |= {Path(path).stem: partial(try_script, path, cases) for path, cases in SCRIPTS.items()}
+    trials |= {name: partial(try_module, name, *rest) for name, rest in MODULES.items()}
+    if strangers := set(names) - trials.keys():
+        raise SystemExit(f"cannot mutate {', '.join(sorted(strangers))}; choose from {', '.join(trials)}")
+    began, fates = time.monotonic(), Counter()
+    for name in names or trials:
+        mutants = trials[name]()
+        mark_equivalents(name, mutants)
+        fates.update(mutant.fate for mutant in mutants)
+        for mutant in mutants:
+            if mutant.fate == "survived":
+                print(f"{name}:{mutant.line}: {mutant.label}", flush=True)
+    counts = ", ".join(f"{fates[fate]:,} {fate}" for fate in ("killed", "equivalent", "invalid", "survived"))
+    print(f"{fates.total():,} mutants in {time.monotonic() - began:.0f} s: {counts}")
+    return int(fates["survived"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

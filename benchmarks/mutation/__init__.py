@@ -1,0 +1,1 @@
+"""The edits that `mutants.py` tries."""
