@@ -238,8 +238,9 @@ class Sections:
         """All of it, as the terminal shows it."""
         blocks = self.verdict().blocks
         if self._summary.status == "not_started":  # Tables of zeros would only bury the cause.
-            blocks += [*self._failures(), Heading("To reproduce"), *self.reproduce().blocks]
-            return Document(blocks, self._summary)
+            if (self._summary.shutdown.first_failure or {}).get("traceback"):  # The verdict has its message.
+                blocks += self._failures()
+            return Document([*blocks, Heading("To reproduce"), *self.reproduce().blocks], self._summary)
         of_the_load = [("Faults", self.faults), ("Events", self.flow)] if self._has_load else []
         for title, section in (("Checks", self.checks), *of_the_load):
             blocks += [Heading(title), *section().blocks]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from textwrap import shorten
 from typing import Any
 
 import altair as alt
@@ -39,6 +40,11 @@ def _segments(check: CheckResult) -> Iterator[dict[str, Any]]:
         start = end
 
 
+def _examined(check: CheckResult) -> str:
+    """The noun is plural whatever the count, so the count follows it, and must not be cut off."""
+    return f"{shorten(check.examines, 30, placeholder='…')}: {check.examined:,}"
+
+
 def _listed(checks: list[CheckResult]) -> list[CheckResult]:
     reasons = Counter(check.note for check in checks if check.status == "not_applicable")
     shared = {note: count for note, count in reasons.items() if count > _ALIKE_LISTED}
@@ -58,7 +64,7 @@ def verdict_chart(run: Summary) -> Figure:
             "claim": check.claim,
             "status": check.status.replace("_", " "),
             "colour": TONES[check.status],
-            "examined": f"{check.examines}: {check.examined:,}" if check.examined else "",
+            "examined": _examined(check) if check.examined else "",
             "findings": tally(check) if check.examined else "",
             "why not": "" if check.examined else check.note,
         }
@@ -91,7 +97,7 @@ def verdict_chart(run: Summary) -> Figure:
         bars,
         column("status", -92, 90, fontWeight="bold", color=alt.ExprRef("datum.colour")),
         column("why not", 0, 600, color=FAINT, fontStyle="italic"),
-        column("examined", _BAR_WIDTH + 12, 230, color=FAINT),
+        column("examined", _BAR_WIDTH + 12, 236, color=FAINT),
         column("findings", _BAR_WIDTH + 250, 240, color=INK),
     ).properties(width=_BAR_WIDTH, height=_ROW_HEIGHT * len(checks))
     subtitle = (
