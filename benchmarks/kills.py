@@ -33,6 +33,11 @@ CLEAN_WITHIN_S = 15
 EMPTY_DATABASE_BYTES = 12_288
 
 
+def identity(run):
+    """A real broker's evidence differs from run to run, but its load does not."""
+    return run.counts["delivered"] if run.summary.time_scale else run.digest
+
+
 class Trial:
     """One command, with an output folder and a temporary folder of its own."""
 
@@ -84,10 +89,8 @@ class Trial:
         while (left := self.leftovers()) and time.monotonic() < deadline:
             time.sleep(0.1)
         yield from (f"left behind {what}" for what in left)
-        # A real broker's evidence differs from run to run, but its load does not.
-        identify = lambda run: run.counts["delivered"] if run.summary.time_scale else run.digest  # noqa: E731
         for run in self.runs():
-            if run.passed and identify(run) not in map(identify, whole_runs):
+            if run.passed and identity(run) not in map(identity, whole_runs):
                 yield f"{run.folder.name} opened as {run.verdict} with other evidence"
             if run.verdict == "fail_contract":
                 yield f"{run.folder.name} opened as fail_contract: {run.reasons}"
@@ -102,9 +105,11 @@ def kill_often(kind, scratch):
     whole = Trial(arguments, scratch / "whole")
     whole.wait_until(whole.has_begun)
     began = time.monotonic()
-    if status := whole.process.wait():
-        raise SystemExit(f"{kind}: left alone, it exits with status {status}")
+    status = whole.process.wait()
     lifetime_s, whole_runs = time.monotonic() - began, whole.runs()
+    # Not its verdict, because a busy machine may fail to keep real time.
+    if {run.summary.status for run in whole_runs} != {"completed"}:
+        raise SystemExit(f"{kind}: left alone, it does not complete, and exits with status {status}")
     problems, outcomes = list(whole.problems(whole_runs)), Counter()
     for number in range(kills):
         trial = Trial(arguments, scratch / str(number))
