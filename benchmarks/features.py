@@ -1,5 +1,6 @@
 """Each feature: its input at both sizes, and what to run for each interface."""
 
+import json
 import random
 import shutil
 from collections.abc import Callable, Collection
@@ -93,12 +94,16 @@ def npm(draw: Draw) -> Case:
 
 
 def service(draw: Draw) -> Case:
-    duration, rate = draw.pick(("2s", 50), ("10s", 500))
-    worker = ["{python}", str(EXAMPLES / "service/careful.py")]
-    keys = {"duration": duration, "rate": rate, "seed": draw.seed, "service.command": worker}
-    return _run(
-        f"`careful.py` for {duration} at {rate} a second", inputs.scenario_file(draw.name("service"), keys)
+    # One replica's own work holds it to 400 a second, and the workbench would only wait for it.
+    duration, rate, replicas = draw.pick(("2s", 50, 1), ("10s", 500, 2))
+    worker = {
+        "service.command": ["{python}", str(EXAMPLES / "service/careful.py")],
+        "service.replicas": replicas,
+    }
+    file = inputs.scenario_file(
+        draw.name("service"), {"duration": duration, "rate": rate, "seed": draw.seed} | worker
     )
+    return _run(f"`careful.py` for {duration} at {rate} a second{draw.pick('', ', on two replicas')}", file)
 
 
 def outbox(draw: Draw) -> Case:
@@ -109,7 +114,7 @@ def outbox(draw: Draw) -> Case:
         f"`drill {name}` at {rate} a second",
         library(f"wb.drill({name!r}, **{options})"),
         command("drill", name, "--seed", draw.seed, "--events-per-second", rate),
-        notebook("drills", drill=name, options=str(options).replace("'", '"')),
+        notebook("drills", drill=name, options=json.dumps(options)),
     )
 
 

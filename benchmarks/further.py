@@ -28,13 +28,13 @@ def drills(seed: int) -> Rows:
     large = command("run", inputs.write("large-outbox.toml", LARGE_OUTBOX), "--seed", seed)
     yield "An outbox of 21,000 rows, with two relays and three kills", timed(large).seconds
     for name in DRILLS:
-        yield f"`drill {name}`", timed(command("drill", name)).seconds
+        yield f"`drill {name}`", timed(command("drill", name, "--seed", seed)).seconds
 
 
-def suite(_seed: int) -> Rows:
+def suite(seed: int) -> Rows:
     careful = EXAMPLES / "service/careful.toml"
-    yield "`suite examples/service/careful.toml`", timed(command("suite", careful)).seconds
-    yield "The same through `notebook service`", timed(notebook("service", service=careful)).seconds
+    yield "`suite examples/service/careful.toml`", timed(command("suite", careful, "--seed", seed)).seconds
+    yield "`notebook service` of that file", timed(notebook("service", service=careful)).seconds
 
 
 def charts(seed: int) -> Rows:
