@@ -99,6 +99,7 @@ def test_exit_status_and_junit(arguments, status, tag):
         ("run --output-dir /dev/null/runs", "cannot create a folder"),
         ("suite qualificaton", "did you mean 'qualification'?"),
         ("suite qualification --dedupe-preset standard", "T05-order: dedupe may remember"),
+        ("explain latest", "Usage: workbench explain [OPTIONS] RUN EVENT_ID"),
         ("summary latest", "there are no runs"),
         ("sumary", "summary"),
     ],
@@ -108,6 +109,11 @@ def test_bad_input_gives_one_message_and_status_2(arguments, message):
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
     assert not Path("runs").exists()
+
+
+def test_a_scenario_that_is_given_as_a_suite_points_to_run():
+    done = cli("suite", write("one.toml", 'duration = "10m"'))
+    assert (done.returncode, "use `workbench run`" in done.stderr) == (2, True)
 
 
 def test_a_suite_gives_the_worst_verdict_of_its_runs():

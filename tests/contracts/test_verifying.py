@@ -208,7 +208,7 @@ def test_a_message_too_deep_for_the_engine_is_not_a_pass(make):
         ),
         ("sent.jsonl", '\n{"body": 1}', r"sent.jsonl:2: .*`routing_key`"),
         ("sent.jsonl", '{"routing_key": "k"}', "`body`"),
-        ("sent.jsonl", '{"routing_key": "k", "body": ' + "[" * 100_000, "nested too deeply"),
+        ("sent.jsonl", '{"routing_key": "k", "body": ' + "[" * 5_000_000, "nested too deeply"),
     ],
     ids=lambda value: value[:30],
 )

@@ -43,6 +43,8 @@ def main() -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         status = _REFUSED
+    except click.MissingParameter as error:
+        status = _refuse(f"{error.format_message()} {error.ctx.get_usage() if error.ctx else ''}")
     except click.ClickException as error:
         status = _refuse(error.format_message())
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Sizes past which contracts refuse their input. docs/contracts.md lists them for users."""
+"""Sizes past which contracts refuse their input. docs/limits.md lists them for users."""
 
 MAX_PACT_BYTES = 16 << 20
 # The engine's JSON reader stops at 127 levels, and a pact wraps its examples in a few.

@@ -95,7 +95,8 @@ class Shrinker:
         )
 
     def _search(self) -> None:
-        self._scenario, before = pinned(self._scenario), None
+        # The description may speak of faults that are about to go.
+        self._scenario, before = pinned(self._scenario).model_copy(update={"description": ""}), None
         while before != size_of(self._best) and not self._why_stop():
             before = size_of(self._best)
             for simpler in PASSES:

@@ -20,6 +20,7 @@ class _SuiteFile(Table):
     scenarios: Annotated[list[str], Field(min_length=1)]
 
 
+_KEYS_OF_A_SCENARIO = {"description", "duration", "extends", "faults", "profile"}
 # Those with `after` strike when it is hardest for a service: just as it lets go of a message.
 _STANDARD_FAULTS: dict[str, dict[str, Any]] = {
     "reset": {"after": "publish"},
@@ -79,7 +80,9 @@ def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faul
         return _plan_service_suite(Path(name), options, all_faults)
     if all_faults:
         raise InputError("--all needs a file with a [service]")
-    if table:
+    if table is not None:
+        if set(map(fold, table)) & _KEYS_OF_A_SCENARIO:
+            raise InputError(f"{name} is one scenario, with no [service]; use `workbench run`")
         listed = validate(_SuiteFile, table, name).scenarios
         members = [
             str(Path(name).parent / member) if is_path(member, ".toml") else member for member in listed

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/scenarios.md lists them for users."""
+"""Sizes past which input is refused. docs/limits.md lists them for users."""
 
 MAX_EVENTS = 50_000_000
 MAX_NODES = 1_000
