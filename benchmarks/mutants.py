@@ -13,12 +13,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from inspect import getmodule
 from itertools import product
 from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
-import duckdb
 from mutation import python, sql
 from mutation.equivalent import EQUIVALENT
 
@@ -31,7 +31,6 @@ from judge.cases import CASES  # noqa: E402
 from judge.cases.case import CHECKS, ViewCase  # noqa: E402
 from judge.cases.evidence import empty_evidence, ready_to_judge  # noqa: E402
 
-NONSENSE = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 VIEWS = " ".join({case.name for case in CASES if isinstance(case, ViewCase)})
 # Each with the names of the cases that must notice.
 SCRIPTS = {
@@ -54,8 +53,11 @@ class Mutant:
     label: str
     line: int
     text: str
-    # Or `killed`, `equivalent`, or `invalid` if it does not parse and bind, which shows nothing of the tests.
     fate: str = "survived"
+
+    def ended_by(self, error):
+        """SQL that does not parse and bind shows nothing about the tests."""
+        self.fate = "invalid" if re.search("(Parser|Binder|Catalog) Error", str(error)) else "killed"
 
 
 def mutants_of(text, edits):
@@ -72,114 +74,93 @@ def mutants_of(text, edits):
 def try_check(check):
     """Evidence costs more than a check, so each case is prepared once, for all the mutants that are left."""
     mutants = mutants_of(check.text, sql.edits(check.text))
-    cases = [case for case in CASES if case.name == check.name]
-    with ready_to_judge(cases[0].evidence) as connection:
-        for mutant in mutants:
-            if not binds(connection, replace(check, text=mutant.text)):
-                mutant.fate = "invalid"
-    for case in cases:
+    for case in (case for case in CASES if case.name == check.name):
         left = [mutant for mutant in mutants if mutant.fate == "survived"]
         while left:
             with ready_to_judge(case.evidence) as connection:
-                require(case.observe(connection) == case.expected, case)
+                require_to_pass(partial(hold_to, case, connection))
                 while left:
                     mutant = left.pop()
-                    observed = case.observe(connection, replace(check, text=mutant.text))
-                    if observed != case.expected:
-                        mutant.fate = "killed"
-                    if isinstance(observed, str):
-                        break  # An error has spoilt the transaction.
+                    if error := error_of(
+                        partial(hold_to, case, connection, replace(check, text=mutant.text))
+                    ):
+                        mutant.ended_by(error)
+                        if str(error):
+                            break  # A query that failed may have spoilt the transaction.
     return mutants
 
 
-def binds(connection, check):
-    try:
-        connection.sql(f"select {check.header.get('applies', 'true')}")
-        check.rows(connection)
-    except NONSENSE:
-        return False
-    return True
+def hold_to(case, connection, *check):
+    assert case.observe(connection, *check) == case.expected
 
 
 def try_script(path, names):
-    text = (ROOT / "workbench" / path).read_text()
-    cases = [case for case in CASES if case.name in names.split()]
-
     def test(case):
         with ready_to_judge(case.evidence) as connection:
-            assert case.observe(connection) == case.expected
-
-    def is_valid():
-        try:
-            with ready_to_judge(cases[0].evidence) as connection:
-                return all(binds(connection, CHECKS[name]) for name in names.split() if name in CHECKS)
-        except duckdb.Error as error:
-            return not isinstance(error, NONSENSE)
+            hold_to(case, connection)
 
     @contextmanager
-    def applied(mutant):
+    def applied(text):
         def mutated(package, name):
-            return mutant.text if name == Path(path).name else script(package, name)
+            return text if name == Path(path).name else script(package, name)
 
         with replaced(script, mutated):
             if path.startswith("evidence"):
                 empty_evidence.cache_clear()
-            yield is_valid()
+            yield
 
-    mutants = try_each(text, sql.edits(text), applied, [partial(test, case) for case in cases])
+    text = (ROOT / "workbench" / path).read_text()
+    tests = [partial(test, case) for case in CASES if case.name in names.split()]
+    mutants = try_each(text, sql.edits(text), applied, tests)
     empty_evidence.cache_clear()
     return mutants
 
 
 def try_module(name, test_module, functions):
-    module = import_module(f"workbench.judge.{name}")
-    text = Path(module.__file__).read_text()
+    module, tests = import_module(f"workbench.judge.{name}"), import_module(test_module)
 
     @contextmanager
-    def applied(mutant):
+    def applied(text):
         mutated = ModuleType(module.__name__)
         mutated.__file__ = module.__file__
-        exec(mutant.text, vars(mutated))
-        with ExitStack() as patches:
-            for public in vars(import_module(test_module)).keys() & vars(module).keys():
-                if getattr(getattr(module, public), "__module__", None) == module.__name__:
-                    patches.enter_context(patch(f"{test_module}.{public}", getattr(mutated, public)))
-            yield name != "check" or binds(
-                empty_evidence(), mutated.Check("", "select '' as problem", Path())
-            )
+        exec(text, vars(mutated))
+        imported = [key for key, value in vars(tests).items() if getmodule(value) is module]
+        with patch.multiple(tests, **{key: getattr(mutated, key) for key in imported}):
+            yield
 
+    text = Path(module.__file__).read_text()
     edits = [*python.edits(text, functions), *python.query_edits(text)]
-    return try_each(text, edits, applied, list(tests_in(import_module(test_module))))
+    return try_each(text, edits, applied, list(tests_in(tests)))
 
 
 def try_each(text, edits, applied, tests):
     # Without this control, a fault in how mutants are applied would look like a kill of each.
-    with applied(Mutant("", 0, text)) as is_valid:
+    with applied(text):
         for test in tests:
-            require(is_valid and passes(test), test)
+            require_to_pass(test)
     mutants = mutants_of(text, edits)
     for mutant in mutants:
-        with applied(mutant) as is_valid:
-            if not is_valid:
-                mutant.fate = "invalid"
-            elif killer := next((test for test in tests if not passes(test)), None):
-                mutant.fate = "killed"
-                # The next mutant is close by, so the same test is likely to notice it.
-                tests.insert(0, tests.pop(tests.index(killer)))
+        with applied(mutant.text):
+            for place, test in enumerate(tests):
+                if error := error_of(test):
+                    mutant.ended_by(error)
+                    # The next mutant is close by, so the same test is likely to notice it.
+                    tests.insert(0, tests.pop(place))
+                    break
     return mutants
 
 
-def passes(test):
+def error_of(test):
     try:
         test()
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return error
+    return None
 
 
-def require(passed, test):
-    if not passed:
-        raise SystemExit(f"a test fails with no mutant: {test}")
+def require_to_pass(test):
+    if error := error_of(test):
+        raise SystemExit(f"a test fails with no mutant; run `pytest tests/judge` first ({error!r})")
 
 
 def tests_in(module):

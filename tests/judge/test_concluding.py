@@ -16,7 +16,9 @@ def result_of(rows, header=HEADER, event_id="'e' || at_ms", sample_limit=20, is_
     """Each row is a problem, an excuse and a doubt. The first has the time 1, and so on."""
     values = ", ".join(f"({at_ms}, {row})" for at_ms, row in reversed([*enumerate([FINE, *rows])]))
     query = f"select *, {event_id} as event_id from (values {values}) t(at_ms, problem, excuse, doubt) where at_ms > 0"
-    return Check("mine", header + query, Path()).run(empty_evidence(), sample_limit, is_large)
+    result = Check("mine", header + query, Path()).run(empty_evidence(), sample_limit, is_large)
+    assert "boom" in header or not result.note.startswith("its query failed"), result.note
+    return result
 
 
 @pytest.mark.parametrize("is_large", [False, True])

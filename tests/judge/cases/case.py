@@ -71,8 +71,7 @@ class CheckCase:
     def observe(self, connection, check=None):
         check = check or CHECKS[self.name]
         result = check.run(connection, sample_limit=1, is_large=False)
-        if result.note.startswith("its query failed"):
-            return result.note
+        assert not result.note.startswith("its query failed"), result.note
         counts = (result.violations, result.excused, result.doubts)
         rows = (
             check.rows(connection).order("event_id nulls first, at_ms, detail").fetchall()

@@ -250,8 +250,8 @@ CASES += cases(
     ("a message came and went", watch({}, {"traffic": 10}), violated(2, "@1000: of q changed by 3")),
     (
         "a blind spot",
-        [sample(0, q={}), inspected("blind_spot", "q", "q may be fed unseen")],
-        unknown(1, ": q may be fed unseen"),
+        [sample(0, q={}, r={}, s={}), inspected("blind_spot", "q", "q may be fed unseen")],
+        unknown(3, ": q may be fed unseen"),
     ),
 )
 CASES += cases(
