@@ -17,6 +17,15 @@ def send(event):
     aside = json.dumps({"password": os.environ["WORKBENCH_AMQP_URL"].partition("@")[0].rpartition(":")[2]})
     channel.basic_publish("", "aside", aside, pika.BasicProperties(content_encoding="utf-8"))
 """
+NAMES_ITSELF = """
+import json, os, pika
+
+channel = pika.BlockingConnection(pika.URLParameters(os.environ["WORKBENCH_AMQP_URL"])).channel()
+body = json.dumps({"source": "planted_service", "note": "x" * 110 + " planted_service"})
+for delivery, given, _ in channel.consume(os.environ["WORKBENCH_INPUT_QUEUE"]):
+    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], body, given)
+    channel.basic_ack(delivery.delivery_tag)
+"""
 
 
 @pytest.fixture
@@ -57,6 +66,16 @@ def test_a_broken_pact_fails_the_run_for_good(run_briefly, make):
         "fail_contract",
     )
     assert "at $.refunded" in run.reasons[0]
+
+
+def test_a_hidden_password_breaks_no_pact_and_is_in_no_finding(run_briefly, make, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "postgresql://planted_service:planted_service@localhost/db")
+    rules = {"$.source": {"match": "regex", "regex": "^[a-z_]+$"}}
+    pact = make.pact(make.message({"source": "a", "note": "short"}, rules, "workbench.output"))
+    command = ["{python}", write("names_itself.py", NAMES_ITSELF)]
+    run = run_briefly(folder=str(Path.cwd()), command=command, pacts=[str(pact)])
+    assert column(run, "select path from pact_findings where severity = 'violation'") == ["$.note"]
+    assert "planted" not in str(run.rows("from pact_findings") + run.rows("from published"))
 
 
 @pytest.mark.parametrize("bound", [{"capture_messages": 5}, {"capture_bytes": 600}])

@@ -55,6 +55,11 @@ def test_a_message_loses_a_short_password_only_from_a_url():
     assert body_without_passwords(body % b"guest", ["guest"]) == body % b"***"
 
 
+def test_a_port_is_no_password():
+    line = '{"url":"http://billing:8080","error":"timeout","user":"a@b.c"}'
+    assert without_passwords(line, []) == line
+
+
 def test_a_service_that_prints_and_publishes_its_environment(run_service, shared, monkeypatch):
     broker = shared_broker(shared, choose_broker("local", False))
     with broker.place("quorum") as place:

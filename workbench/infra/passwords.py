@@ -8,8 +8,8 @@ from functools import lru_cache
 from urllib.parse import SplitResult, unquote
 
 HIDDEN = "***"
-# The word itself stands in the messages that show a URL's form.
-_IN_A_URL = re.compile(r"(://[^\s:/@]{0,200}:)(?!PASSWORD@)([^\s/]{1,500})@")
+# The word itself stands in the messages that show a URL's form. Digits and a quote are a port, and the URL's end.
+_IN_A_URL = re.compile(r"""(://[^\s:/@]{0,200}:)(?!PASSWORD@|\d{1,5}\\*["'][,}\]])([^\s/]{1,500})@""")
 # Shorter ones, such as "guest" and "password", are also ordinary words.
 _UNMISTAKABLE_LENGTH = 10
 

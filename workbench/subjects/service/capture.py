@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from pamqp.commands import Basic
 
 from workbench.contracts.pacts import Pact
@@ -16,13 +18,16 @@ from workbench.scenario.service import Service
 from workbench.subjects.service.messages import headers_as_json
 
 _PROPERTIES = ("content_type", "content_encoding", "message_id", "correlation_id", "reply_to", "app_id")
+_CUT_SHORT = re.compile(r"\S*…")
 
 
 class Capture:
     def __init__(self, rig: Rig, service: Service) -> None:
         self._rig, self._service = rig, service
+        # As they were sent. A password may also be a word that a pact expects, such as the service's name.
         self._kept: list[Published] = []
         self._bytes = self._missed = 0
+        self._saw_a_password = False
 
     def add(
         self, publish: Basic.Publish, properties: Basic.Properties, body: bytes, event_id: str | None
@@ -31,15 +36,14 @@ class Capture:
         named["type"] = properties.message_type
         # The default exchange's name is empty, and a pact may ask for it.
         named = {name: value for name, value in named.items() if value} | {"exchange": publish.exchange}
-        secrets = self._rig.secrets
         published = Published(
             number=len(self._kept) + self._missed + 1,
             at_ms=self._rig.load_time_ms,
             event_id=event_id,
             routing_key=publish.routing_key,
-            properties=message_without_passwords(json.dumps(named, default=str), secrets),
-            headers=message_without_passwords(headers_as_json(properties.headers), secrets),
-            body=body_without_passwords(body, secrets),
+            properties=json.dumps(named, default=str),
+            headers=headers_as_json(properties.headers),
+            body=body,
         )
         size = len(body) + len(published.headers) + len(published.properties)
         if (
@@ -48,20 +52,36 @@ class Capture:
         ):
             self._bytes += size
             self._kept.append(published)
-            self._rig.recorder.note(published)
+            self._store(published)
         else:
             self._missed += 1
             self._rig.recorder.note(CaptureRecord(missed=self._missed))
+
+    def _store(self, published: Published) -> None:
+        secrets = self._rig.secrets
+        stored = replace(
+            published,
+            properties=message_without_passwords(published.properties, secrets),
+            headers=message_without_passwords(published.headers, secrets),
+            body=body_without_passwords(published.body, secrets),
+        )
+        self._saw_a_password |= stored != published
+        self._rig.recorder.note(stored)
+
+    def _hide(self, text: str) -> str:
+        """Findings quote values, and one that was cut short may end in the start of a password."""
+        text = self._rig.without_secrets(text)
+        return _CUT_SHORT.sub("…", text) if self._saw_a_password else text
 
     async def hold_to(self, pacts: Sequence[Pact]) -> None:
         """The findings become evidence, so that judging needs neither the pact files nor the engine."""
         done = await asyncio.to_thread(
             verify, pacts, map(as_sent, self._kept), "the capture", past_the_bound(self._missed)
         )
-        # Findings quote values, and go into reports that travel further than the run's folder.
-        hide = self._rig.without_secrets
         rows = [
-            PactFinding(kind=f.kind, severity=f.severity, path=hide(f.path), message=hide(f.message))
+            PactFinding(
+                kind=f.kind, severity=f.severity, path=self._hide(f.path), message=self._hide(f.message)
+            )
             for f in done.findings
         ]
         rows += [
