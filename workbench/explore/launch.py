@@ -17,12 +17,10 @@ from workbench.explore.stored_run import StoredRun
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
 from workbench.judge.results import Summary
-from workbench.scenario.drills import DrainGate, Migration, Reconnect, TopologyDrill
 from workbench.scenario.loading import ScenarioSource, load_scenario, scenario_text
 from workbench.scenario.model import Scenario
-from workbench.scenario.modules import is_javascript
 from workbench.scenario.service import plain_node
-from workbench.subjects.pipeline import PipelineSubject
+from workbench.subjects.choosing import subject_of
 from workbench.subjects.user_code import IN_MEMORY
 
 
@@ -52,7 +50,7 @@ def plan_run(source: ScenarioSource, options: dict[str, Any]) -> Plan:
     }
     scenario = load_scenario(source, **options | dict.fromkeys(objects, IN_MEMORY))
     scenario = _with_fresh_ids(scenario)
-    subject = _subject_of(scenario, objects)
+    subject = subject_of(scenario, objects)
     preflight(scenario, subject)
     checks = read_checks(map(Path, scenario.checks))
     vet(checks)
@@ -64,48 +62,6 @@ def _with_fresh_ids(scenario: Scenario) -> Scenario:
     if not scenario.service or list(map(plain_node, scenario.nodes)) != ["input"]:
         return scenario
     return scenario.model_copy(update={"nodes": (f"input-{secrets.token_hex(3)}",)})
-
-
-def _subject_of(scenario: Scenario, objects: dict[str, Any]) -> Subject:
-    """The imports wait, because most runs need neither a broker's client nor a database's."""
-    service, drill = scenario.service, scenario.drill
-    if isinstance(drill, DrainGate):
-        from workbench.subjects.inspection.gate import GateSubject
-
-        return GateSubject(scenario, drill)
-    if isinstance(drill, TopologyDrill):
-        from workbench.subjects.inspection.topology import TopologySubject
-
-        return TopologySubject(scenario, drill)
-    if service and isinstance(drill, Migration):
-        from workbench.subjects.service.migration import MigrationSubject
-
-        return MigrationSubject(scenario, service, drill)
-    if service and isinstance(drill, Reconnect):
-        from workbench.subjects.service.reconnect import ReconnectSubject
-
-        return ReconnectSubject(scenario, service, drill)
-    if service and scenario.outbox:
-        from workbench.subjects.outbox import OutboxSubject
-
-        return OutboxSubject(scenario, service, scenario.outbox)
-    if service:
-        from workbench.subjects.service import ServiceSubject
-
-        return ServiceSubject(scenario, service)
-    if drill:
-        raise InputError(
-            f"the {drill.name} drill needs a [service]; `workbench drill {drill.name}` supplies one"
-        )
-    if scenario.broker:
-        raise InputError("--broker needs a scenario with a [service]; `workbench init` writes one")
-    if scenario.stack == "npm" or any(
-        map(is_javascript, filter(None, (scenario.adapter, scenario.pipeline, scenario.monitor.module)))
-    ):
-        from workbench.subjects.npm import NpmSubject
-
-        return NpmSubject(scenario, **objects)
-    return PipelineSubject(scenario, **objects)
 
 
 def write_scenario(scenario: Scenario, folder: Path) -> str:
