@@ -7,7 +7,7 @@ from workbench.infra.shared import Shared
 from workbench.scenario.service import BrokerChoice
 
 
-def broker_type(choice: BrokerChoice) -> type[Broker]:
+def _broker_type(choice: BrokerChoice) -> type[Broker]:
     if choice.kind == "docker":
         from workbench.infra.brokers.container import ContainerBroker
 
@@ -24,5 +24,5 @@ def broker_type(choice: BrokerChoice) -> type[Broker]:
 def shared_broker(shared: Shared, choice: BrokerChoice, number: int = 1) -> Broker:
     """A second broker of one kind has the number 2."""
     reaper = shared.reaper
-    broker: Broker = shared.get((choice, number), lambda: closing(broker_type(choice)(choice, reaper)))
+    broker: Broker = shared.get((choice, number), lambda: closing(_broker_type(choice)(choice, reaper)))
     return broker

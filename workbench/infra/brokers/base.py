@@ -58,10 +58,6 @@ class Broker(ABC):
     @abstractmethod
     def description(self) -> str: ...
 
-    @classmethod
-    def why_unsupported(cls, fault_kind: str) -> str | None:
-        return None
-
     @abstractmethod
     def place(self, queue_type: str) -> AbstractContextManager[Place]:
         """Room for one run, on a broker that is up. Blocks."""

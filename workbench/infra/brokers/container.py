@@ -19,10 +19,6 @@ class ContainerBroker(ManagedBroker):
         super().__init__(choice, reaper)
         self._container: Any = None
 
-    @classmethod
-    def why_unsupported(cls, fault_kind: str) -> str | None:
-        return "it needs the three nodes of `--broker local`" if fault_kind == "leader_kill" else None
-
     def stop_node(self, node: int, kill: bool) -> None:
         self._engine.kill() if kill else self._engine.stop(timeout=PATIENCE_S)
         self._engine.wait()

@@ -8,20 +8,11 @@ from urllib.parse import unquote, urlsplit
 from workbench.infra.brokers.base import Broker, BrokerError, Login, Place
 from workbench.infra.passwords import has_torn_login
 
-_TOUCHES_OTHERS = (
-    *("broker_restart", "broker_kill", "leader_kill"),
-    *("memory_alarm", "close_connections", "rotate_credentials", "dead_letters_full"),
-)
-
 
 class ExternalBroker(Broker):
     @property
     def description(self) -> str:
         return f"the broker in ${self.choice.detail}"
-
-    @classmethod
-    def why_unsupported(cls, fault_kind: str) -> str | None:
-        return "it would touch other traffic on your broker" if fault_kind in _TOUCHES_OTHERS else None
 
     def place(self, queue_type: str) -> AbstractContextManager[Place]:
         name = self.choice.detail

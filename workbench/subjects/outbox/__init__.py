@@ -11,24 +11,16 @@ from workbench.infra.postgres import shared_postgres
 from workbench.infra.shared import Shared
 from workbench.scenario.files import read_text
 from workbench.scenario.model import Scenario
-from workbench.scenario.outbox import DATABASE_VARIABLE, PLACEHOLDER, Outbox
+from workbench.scenario.outbox import DATABASE_VARIABLE, Outbox
 from workbench.scenario.service import REFERENCE, Service
-from workbench.subjects.outbox.faults import OUTBOX_INJECTIONS
 from workbench.subjects.outbox.parts import OutboxParts, Store
 from workbench.subjects.outbox.session import OutboxSession
 from workbench.subjects.service import ServiceSubject, describe_command
 
-_NEED_THE_WORKBENCH_TO_PUBLISH = (
-    "poison",
-    "poison_stream",
-    "redeliver",
-    "oversized",
-    "queue_delete",
-    "unbind",
-)
-
 
 class OutboxSubject(ServiceSubject):
+    _injections = OutboxSession.injections
+
     def __init__(self, scenario: Scenario, service: Service, outbox: Outbox) -> None:
         if service.producer or not service.command or service.output.database != DATABASE_VARIABLE:
             raise InputError(
@@ -52,17 +44,6 @@ class OutboxSubject(ServiceSubject):
     def description(self) -> str:
         server = self._store.server.description if self._store else "PostgreSQL"
         return f"an outbox in {server}, {self._outbox.relays} x {self._relay}, and {super().description}"
-
-    def why_unsupported(self, fault_kind: str) -> str | None:
-        if fault_kind in _NEED_THE_WORKBENCH_TO_PUBLISH:
-            return "the relay publishes the load, not the workbench"
-        if fault_kind.startswith("version_") and self._outbox.insert:
-            needed = {"payload", "version"} | ({"also_version"} if fault_kind == "version_change" else set())
-            if missing := needed - set(PLACEHOLDER.findall(self._outbox.insert)):
-                return f"outbox.insert does not use ${min(missing)}"
-        if fault_kind in OUTBOX_INJECTIONS or fault_kind == "lose_confirms":
-            return None
-        return super().why_unsupported(fault_kind)
 
     def terms(self) -> Mapping[str, object]:
         return {

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import psycopg
 
@@ -10,8 +10,12 @@ from workbench.engine.rig import Rig
 from workbench.evidence.records import Gauge
 from workbench.infra.pgwire import shows_a_lock_try
 from workbench.infra.proxy import Condition, Direction, Link
+from workbench.scenario.model import Scenario
+from workbench.scenario.outbox import PLACEHOLDER
+from workbench.scenario.service import Service
 from workbench.subjects.outbox.parts import OutboxParts
-from workbench.subjects.service.faults.base import ServiceFault, Testimony
+from workbench.subjects.service import faults
+from workbench.subjects.service.faults.base import ServiceFault, TakingTurns, Testimony
 from workbench.subjects.service.faults.conditions import Delaying
 from workbench.subjects.service.faults.process import Kill
 from workbench.subjects.service.replicas import Fleet
@@ -23,6 +27,15 @@ _WAITERS = "select count(*) from pg_locks where not granted and pg_backend_pid()
 
 class _OutboxFault(ServiceFault):
     parts: OutboxParts
+    # Those that the user's own outbox.insert must have.
+    placeholders: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        insert = scenario.outbox.insert if scenario.outbox else None
+        if insert and (missing := set(cls.placeholders) - set(PLACEHOLDER.findall(insert))):
+            return f"outbox.insert does not use ${min(missing)}"
+        return None
 
     @property
     def links(self) -> list[Link[Any]]:
@@ -35,16 +48,10 @@ class _RelayKill(Kill, _OutboxFault):
         return self.parts.relays, publishing + self.parts.relay_proxy.links
 
 
-class _DatabaseRestart(_OutboxFault):
-    async def inject(self) -> None:
-        await self.parts.database_turn.acquire()
-        await super().inject()
-
-    async def heal(self) -> None:
-        try:
-            await super().heal()
-        finally:
-            self.parts.database_turn.release()
+class _DatabaseRestart(TakingTurns, _OutboxFault):
+    @property
+    def turn(self) -> asyncio.Lock:
+        return self.parts.database_turn
 
     async def start(self) -> None:
         links = self.links
@@ -134,6 +141,8 @@ class _NeighbourRelay(_OutboxFault):
 
 
 class _VersionChange(_OutboxFault):
+    placeholders = ("payload", "version", "also_version")
+
     async def start(self) -> None:
         versions, self._before = self.parts.sender.versions, self.parts.sender.written
         versions.current, versions.also = versions.current + 1, versions.current
@@ -144,6 +153,8 @@ class _VersionChange(_OutboxFault):
 
 
 class _VersionMismatch(_OutboxFault):
+    placeholders = ("payload", "version")
+
     async def start(self) -> None:
         versions, rig = self.parts.sender.versions, self.parts.rig
         versions.mismatches_due += 1
@@ -154,7 +165,8 @@ class _VersionMismatch(_OutboxFault):
         return self.touched, "rows whose payload has the wrong version"
 
 
-OUTBOX_INJECTIONS: dict[str, type[_OutboxFault]] = {
+INJECTIONS: dict[str, type[ServiceFault]] = {
+    **faults.INJECTIONS,
     "relay_kill": _RelayKill,
     "database_restart": _DatabaseRestart,
     "database_kill": _DatabaseRestart,

@@ -3,26 +3,21 @@
 import asyncio
 from contextlib import suppress
 
-from workbench.engine.subject import Injection
-from workbench.engine.witness import Witness
 from workbench.scenario.durations import format_duration
-from workbench.subjects.outbox.faults import OUTBOX_INJECTIONS
+from workbench.subjects.outbox.faults import INJECTIONS
 from workbench.subjects.outbox.parts import OutboxParts
 from workbench.subjects.service.canary import keeps_exiting
 from workbench.subjects.service.session import ServiceSession
 
 
 class OutboxSession(ServiceSession):
+    injections = INJECTIONS
     _parts: OutboxParts
 
     async def start(self) -> None:
         for proxy in self._parts.database_proxies:
             await proxy.start()
         await super().start()
-
-    def injection(self, witness: Witness) -> Injection:
-        own = OUTBOX_INJECTIONS.get(witness.window.fault.kind)
-        return own(self._parts, witness) if own else super().injection(witness)
 
     async def _wait_until_ready(self) -> str | None:
         """With no canary: a relay that finds no rows has failed, and is no mistake in the set-up."""

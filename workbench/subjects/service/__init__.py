@@ -12,7 +12,7 @@ from workbench.contracts.pacts import read_pact
 from workbench.contracts.verifying import require_usable
 from workbench.engine.rig import Rig
 from workbench.errors import InputError
-from workbench.infra.brokers import broker_type, shared_broker
+from workbench.infra.brokers import shared_broker
 from workbench.infra.brokers.base import Broker, BrokerError, Place
 from workbench.infra.shared import Shared
 from workbench.scenario.faults import FAULT_KINDS, ServiceFault
@@ -21,18 +21,10 @@ from workbench.scenario.model import Scenario
 from workbench.scenario.service import REFERENCE, Service, choose_broker
 from workbench.scenario.validation import choose
 from workbench.subjects.service.effects import database_url
-from workbench.subjects.service.faults import INJECTIONS
+from workbench.subjects.service.faults import injections_of
 from workbench.subjects.service.parts import Parts
 from workbench.subjects.service.session import ServiceSession
 
-_NEED_A_SERVICE = (
-    "service_kill",
-    "child_kill",
-    "service_freeze",
-    "rolling_deploy",
-    "poison",
-    "poison_stream",
-)
 _PROGRAMS = ("worker", "relay", "inbox")
 
 
@@ -43,6 +35,8 @@ def describe_command(command: Sequence[str]) -> str:
 
 
 class ServiceSubject:
+    _injections = ServiceSession.injections
+
     def __init__(self, scenario: Scenario, service: Service) -> None:
         if scenario.pipeline or scenario.adapter or scenario.stack or scenario.time_scale != 1:
             raise InputError(
@@ -52,7 +46,7 @@ class ServiceSubject:
             raise InputError("running a service needs Linux or macOS; on Windows, use WSL")
         self._scenario, self._service = scenario, service
         self._choice = choose_broker(
-            scenario.broker, any(fault.kind == "leader_kill" for fault in scenario.faults)
+            scenario.broker, any(fault.needs_a_cluster for fault in injections_of(scenario))
         )
         if self._choice.kind == "env" and (scenario.drill or scenario.outbox):
             raise InputError(
@@ -87,34 +81,26 @@ class ServiceSubject:
         return f"{' and '.join(parts) or 'no service, only the broker,'} on {broker}"
 
     def why_unsupported(self, fault_kind: str) -> str | None:
-        service = self._service
-        if fault_kind not in INJECTIONS:
+        service, fault = self._service, self._injections.get(fault_kind)
+        if not fault:
             if issubclass(FAULT_KINDS[fault_kind], ServiceFault):
                 return (
                     "it belongs to the migration drill" if fault_kind == "migrate" else "it needs an [outbox]"
                 )
             return "it acts on an in-process pipeline, not on a [service]"
-        if fault_kind in _NEED_A_SERVICE and not service.command:
+        if fault.needs_the_sender and self._scenario.outbox:
+            return "the relay publishes the load, not the workbench"
+        if fault.needs_a_command and not service.command:
             return "it needs a service.command"
-        if not (service.command or service.producer) and not INJECTIONS[fault_kind].needs_no_subject:
+        if not (service.command or service.producer or fault.needs_no_subject):
             return "it needs a service.command or a service.producer"
-        if fault_kind == "unbind" and not (
-            service.output.exchange or (service.producer and service.input.exchange)
-        ):
-            return "it needs the subject to publish through a named exchange"
-        if fault_kind == "oversized" and not service.producer:
-            return "it needs a service.producer"
-        if fault_kind.startswith("poison") and service.producer:
-            return "the workbench cannot make your producer send it"
-        if (
-            fault_kind == "lose_confirms"
-            and not service.producer
-            and (service.output.file or service.output.sql)
-        ):
-            return "the service's effect is not a publish"
-        if fault_kind == "leader_kill" and service.input.queue_type != "quorum":
-            return "only a quorum queue has a leader"
-        return broker_type(self._choice).why_unsupported(fault_kind)
+        if reason := fault.why_unsupported(self._scenario, service):
+            return reason
+        if fault.controls_the_broker and self._choice.kind == "env":
+            return "it would touch other traffic on your broker"
+        if fault.needs_a_cluster and self._choice.kind == "docker":
+            return "it needs the three nodes of `--broker local`"
+        return None
 
     def terms(self) -> Mapping[str, object]:
         contract, service = self._scenario.contract, self._service

@@ -95,7 +95,7 @@ class Parts:
         """To the processes that start from now on, and through the URL's file to those that read it again."""
         login, names, port = self.place.service, self.topology, self.proxy.port
         url = self.place.url(login, LOOPBACK, port)
-        self.rig.secrets += [login.password, url.partition("@")[0].rpartition(":")[2]]
+        self.rig.secrets.append(login.password)
         write_atomically(self._url_file, url)
         drill = self.rig.scenario.drill
         values = {

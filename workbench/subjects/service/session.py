@@ -1,7 +1,8 @@
 """One run of a service: its start, the load, and the order in which it stops."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from workbench.contracts.pacts import Pact
 from workbench.engine.subject import Injection, Step
@@ -10,7 +11,8 @@ from workbench.infra.brokers.base import BrokerError
 from workbench.scenario.event import Event
 from workbench.subjects.service.canary import wait_until_ready
 from workbench.subjects.service.effects import NewEffects, effect_reader
-from workbench.subjects.service.faults import INJECTIONS
+from workbench.subjects.service.faults import INJECTIONS, injections_of
+from workbench.subjects.service.faults.base import ServiceFault
 from workbench.subjects.service.observer import BROKEN
 from workbench.subjects.service.parts import Parts
 from workbench.subjects.service.senders import Send
@@ -24,6 +26,8 @@ _QUIET_MS = 3_000
 
 
 class ServiceSession:
+    injections: ClassVar[Mapping[str, type[ServiceFault]]] = INJECTIONS
+
     def __init__(self, parts: Parts) -> None:
         self._rig = parts.rig
         # The site that takes the load, and all that the run has. Only a migration has two.
@@ -45,7 +49,7 @@ class ServiceSession:
             await site.proxy.start()
             site.hand_out_credentials()
             site.sender.start()
-        is_killed = any(fault.kind in ("broker_kill", "leader_kill") for fault in rig.scenario.faults)
+        is_killed = any(fault.kills_a_node for fault in injections_of(rig.scenario))
         settled = asyncio.ensure_future(asyncio.sleep(_SETTLE_S if is_killed else 0))
         if read := await asyncio.to_thread(effect_reader, parts.service, parts.effects_url):
             self._effects = rig.spawn(self._follow_effects(read), "reading effects")
@@ -68,7 +72,7 @@ class ServiceSession:
         return sum(site.sender.pending for site in self._sites)
 
     def injection(self, witness: Witness) -> Injection:
-        return INJECTIONS[witness.window.fault.kind](self._parts, witness)
+        return self.injections[witness.window.fault.kind](self._parts, witness)
 
     def pending(self) -> dict[str, int]:
         return {"not confirmed": self.sends_in_flight(), "not done": len(self._parts.ledger.missing)}

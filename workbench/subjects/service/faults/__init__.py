@@ -1,5 +1,6 @@
 """How each fault is done to a service, undone, and witnessed."""
 
+from workbench.scenario.model import Scenario
 from workbench.subjects.service.faults import broker, dead_letters, message, network, process
 from workbench.subjects.service.faults.base import ServiceFault
 
@@ -10,3 +11,8 @@ INJECTIONS: dict[str, type[ServiceFault]] = {
     **message.KINDS,
     **dead_letters.KINDS,
 }
+
+
+def injections_of(scenario: Scenario) -> list[type[ServiceFault]]:
+    """Without those that only a drill or an outbox has."""
+    return [INJECTIONS[fault.kind] for fault in scenario.faults if fault.kind in INJECTIONS]

@@ -1,4 +1,4 @@
-"""What every fault on a service has in common: its trigger, its length and its record."""
+"""What every fault on a service has in common: what it needs, its trigger, its length and its record."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,6 +6,9 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from workbench.engine.witness import Witness
+from workbench.infra.brokers.managed import ManagedBroker
+from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service
 from workbench.subjects.service.parts import Parts
 
 # How much was touched, and of what. Nothing touched means that the fault was not witnessed.
@@ -13,8 +16,17 @@ Testimony = tuple[int, str]
 
 
 class ServiceFault:
-    # Whether it means something when only the workbench uses the broker.
+    """Preflight, suites and sweeps learn from these attributes and `why_unsupported` where a fault can run."""
+
+    # It means something when only the workbench uses the broker.
     needs_no_subject: ClassVar[bool] = False
+    needs_a_command: ClassVar[bool] = False
+    needs_a_cluster: ClassVar[bool] = False
+    # It changes, holds or follows what is sent, which an outbox's relay would not allow.
+    needs_the_sender: ClassVar[bool] = False
+    # It uses `broker`, so it is refused on one that the user runs.
+    controls_the_broker: ClassVar[bool] = False
+    kills_a_node: ClassVar[bool] = False
 
     def __init__(self, parts: Parts, witness: Witness) -> None:
         self.parts = parts
@@ -22,6 +34,16 @@ class ServiceFault:
         self.fault: Any = witness.window.fault
         self.touched = 0
         self._began_ms: float | None = None
+
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        """Any need that is this fault's alone."""
+        return None
+
+    @property
+    def broker(self) -> ManagedBroker:
+        assert isinstance(self.parts.broker, ManagedBroker), "preflight refuses this fault on other brokers"
+        return self.parts.broker
 
     async def start(self) -> None:
         raise NotImplementedError
@@ -73,3 +95,21 @@ class ServiceFault:
                 self.parts.rig.until(lambda: condition() or bool(self.parts.rig.ended_by)), within_s
             )
         return condition()
+
+
+class TakingTurns(ServiceFault):
+    """One at a time on a server: one that is down cannot also raise an alarm."""
+
+    @property
+    def turn(self) -> asyncio.Lock:
+        raise NotImplementedError
+
+    async def inject(self) -> None:
+        await self.turn.acquire()
+        await super().inject()
+
+    async def heal(self) -> None:
+        try:
+            await super().heal()
+        finally:
+            self.turn.release()

@@ -5,36 +5,26 @@ import secrets
 from asyncio import to_thread
 from contextlib import suppress
 
-from workbench.infra.brokers.managed import ManagedBroker
-from workbench.subjects.service.faults.base import ServiceFault, Testimony
+from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service
+from workbench.subjects.service.faults.base import ServiceFault, TakingTurns, Testimony
 from workbench.subjects.service.faults.conditions import Holding
 from workbench.subjects.service.observer import BROKEN
 
 
-class _BrokerFault(ServiceFault):
-    """They take turns: a node that is down cannot also raise an alarm."""
+class _BrokerFault(TakingTurns):
+    controls_the_broker = True
 
     @property
-    def broker(self) -> ManagedBroker:
-        assert isinstance(self.parts.broker, ManagedBroker), "preflight refuses these faults on other brokers"
-        return self.parts.broker
-
-    async def inject(self) -> None:
-        await self.parts.broker_turn.acquire()
-        await super().inject()
-
-    async def heal(self) -> None:
-        try:
-            await super().heal()
-        finally:
-            self.parts.broker_turn.release()
+    def turn(self) -> asyncio.Lock:
+        return self.parts.broker_turn
 
 
 class _Restart(_BrokerFault):
     needs_no_subject = True
 
     async def start(self) -> None:
-        kill, losses = self.fault.kind == "broker_kill", self.parts.observer.losses
+        kill, losses = self.kills_a_node, self.parts.observer.losses
         await asyncio.gather(*(to_thread(self.broker.stop_node, node, kill) for node in self.broker.nodes))
         if await self.soon(lambda: self.parts.observer.losses > losses):
             self.touched = len(self.broker.nodes)
@@ -44,8 +34,18 @@ class _Restart(_BrokerFault):
         return self.touched, "nodes that went down and came back"
 
 
+class _Kill(_Restart):
+    kills_a_node = True
+
+
 class _LeaderKill(_BrokerFault):
     needs_no_subject = True
+    needs_a_cluster = True
+    kills_a_node = True
+
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        return None if service.input.queue_type == "quorum" else "only a quorum queue has a leader"
 
     async def start(self) -> None:
         if (leader := await self._leader()) is not None:
@@ -110,6 +110,11 @@ class _MemoryAlarm(_BrokerFault):
 
 
 class _TopologyFault(_BrokerFault):
+    """They change only the run's own queues and bindings, as any client may."""
+
+    controls_the_broker = False
+    needs_the_sender = True
+
     async def restore(self) -> None:
         while True:
             with suppress(*BROKEN):
@@ -138,6 +143,12 @@ class _QueueDelete(_TopologyFault):
 
 
 class _Unbind(_TopologyFault):
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        if service.output.exchange or (service.producer and service.input.exchange):
+            return None
+        return "it needs the subject to publish through a named exchange"
+
     async def start(self) -> None:
         channel = await self.parts.observer.channel()
         for queue, exchange, key in self.parts.topology.subject_bindings:
@@ -152,7 +163,7 @@ class _Unbind(_TopologyFault):
 
 KINDS: dict[str, type[ServiceFault]] = {
     "broker_restart": _Restart,
-    "broker_kill": _Restart,
+    "broker_kill": _Kill,
     "leader_kill": _LeaderKill,
     "memory_alarm": _MemoryAlarm,
     "close_connections": _CloseConnections,

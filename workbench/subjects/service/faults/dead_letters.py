@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 
 from workbench.infra.brokers.base import BrokerError
-from workbench.infra.brokers.managed import ManagedBroker
 from workbench.infra.management import path_of
 from workbench.scenario.event import Event
 from workbench.subjects.service.faults.base import ServiceFault, Testimony
+from workbench.subjects.service.faults.message import Poisoning
 from workbench.subjects.service.senders import Send
 
 
-class _PoisonStream(ServiceFault):
+class _PoisonStream(Poisoning):
     async def start(self) -> None:
         self._is_on = True
         self.parts.tamperers.append(self._tamper)
@@ -23,16 +23,17 @@ class _PoisonStream(ServiceFault):
         if not self._is_on or event.sequence % self.fault.every:
             return [Send(event)]
         self.touched += 1
-        self.parts.ledger.poisoned(event.id)
-        return [Send(event, self.fault.body.encode())]
+        return self.poisoned(event)
 
     async def stop(self) -> Testimony:
         self._is_on = False
-        return self.touched, "poison messages sent"
+        return await super().stop()
 
 
 class _DeadLettersFull(ServiceFault):
     """Nobody reads the dead-letter queue, and a policy below any of the user's own gives it a limit."""
+
+    controls_the_broker = True
 
     async def start(self) -> None:
         parts, queue = self.parts, self.parts.topology.dead_letter_queue
@@ -63,11 +64,10 @@ class _DeadLettersFull(ServiceFault):
         ) >= self.fault.limit else 0, "rejected messages that found it full"
 
     async def _policy(self, method: str, policy: object = None) -> None:
-        broker, path = self.parts.broker, path_of("policies", self.parts.place.vhost, "workbench-full")
-        assert isinstance(broker, ManagedBroker), "preflight refuses this fault on other brokers"
+        path = path_of("policies", self.parts.place.vhost, "workbench-full")
         while not self.parts.rig.ended_by:  # Another fault may have the broker down.
             with suppress(BrokerError):
-                await asyncio.to_thread(broker.request, method, path, policy)
+                await asyncio.to_thread(self.broker.request, method, path, policy)
                 return
             await asyncio.sleep(0.2)
 

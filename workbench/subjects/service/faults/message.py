@@ -1,11 +1,31 @@
 """Faults that change how the next event is sent."""
 
 from workbench.scenario.event import Event
+from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service
 from workbench.subjects.service.faults.base import ServiceFault, Testimony
 from workbench.subjects.service.senders import Send
 
 
+class Poisoning(ServiceFault):
+    needs_a_command = True
+    needs_the_sender = True
+
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        return "the workbench cannot make your producer send it" if service.producer else None
+
+    def poisoned(self, event: Event) -> list[Send]:
+        self.parts.ledger.poisoned(event.id)
+        return [Send(event, self.fault.body.encode())]
+
+    async def stop(self) -> Testimony:
+        return self.touched, "poison messages sent"
+
+
 class _Tampering(ServiceFault):
+    needs_the_sender = True
+
     def change(self, event: Event) -> list[Send]:
         raise NotImplementedError
 
@@ -22,13 +42,9 @@ class _Tampering(ServiceFault):
         self.touched = int(await self.before_the_load_ends(used))
 
 
-class _Poison(_Tampering):
+class _Poison(Poisoning, _Tampering):
     def change(self, event: Event) -> list[Send]:
-        self.parts.ledger.poisoned(event.id)
-        return [Send(event, self.fault.body.encode())]
-
-    async def stop(self) -> Testimony:
-        return self.touched, "poison messages sent"
+        return self.poisoned(event)
 
 
 class _Redeliver(_Tampering):
@@ -42,6 +58,10 @@ class _Redeliver(_Tampering):
 
 
 class _Oversized(_Tampering):
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        return None if service.producer else "it needs a service.producer"
+
     def change(self, event: Event) -> list[Send]:
         self._links = self.parts.proxy.links[:]
         return [Send(event.replace(payload={**event.payload, "padding": "x" * self.fault.size}))]

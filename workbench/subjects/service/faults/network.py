@@ -1,8 +1,7 @@
 """Faults of the network between the subject and the broker, done by the proxy."""
 
-from collections.abc import Callable
-from typing import Any
-
+from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service
 from workbench.subjects.service.faults import conditions
 from workbench.subjects.service.faults.base import ServiceFault, Testimony
 
@@ -37,33 +36,65 @@ class _Refuse(_Reset):
         )
 
 
-def _spoiling(make: Callable[[Any], conditions.Spoiling], what: str) -> type[ServiceFault]:
-    class Spoil(ServiceFault):
-        async def start(self) -> None:
-            self._condition = make(self.fault)
-            self._condition.connections = self.fault.connections
-            self.parts.proxy.conditions.append(self._condition)
+class _Spoiling(ServiceFault):
+    """A condition holds on the proxy while the fault lasts."""
 
-        async def stop(self) -> Testimony:
-            self.parts.proxy.conditions.remove(self._condition)
-            self._condition.lifted.set()
-            return self._condition.touched, what
+    touches: str
 
-    return Spoil
+    def condition(self) -> conditions.Spoiling:
+        raise NotImplementedError
+
+    async def start(self) -> None:
+        self._condition = self.condition()
+        self._condition.connections = self.fault.connections
+        self.parts.proxy.conditions.append(self._condition)
+
+    async def stop(self) -> Testimony:
+        self.parts.proxy.conditions.remove(self._condition)
+        self._condition.lifted.set()
+        return self._condition.touched, self.touches
+
+
+class _Partition(_Spoiling):
+    touches = "frames held"
+
+    def condition(self) -> conditions.Spoiling:
+        return conditions.Holding(self.fault.direction)
+
+
+class _Latency(_Spoiling):
+    touches = "frames delayed"
+
+    def condition(self) -> conditions.Spoiling:
+        return conditions.Delaying(self.fault.direction, self.fault.delay_ms)
+
+
+class _Bandwidth(_Spoiling):
+    touches = "frames slowed"
+
+    def condition(self) -> conditions.Spoiling:
+        return conditions.Narrowing(self.fault.direction, self.fault.bytes_per_second)
+
+
+class _LoseConfirms(_Spoiling):
+    touches = "publisher confirms dropped"
+
+    @classmethod
+    def why_unsupported(cls, scenario: Scenario, service: Service) -> str | None:
+        if (service.output.file or service.output.sql) and not (service.producer or scenario.outbox):
+            return "the service's effect is not a publish"
+        return None
+
+    def condition(self) -> conditions.Spoiling:
+        return conditions.LosingConfirms("to_service")
 
 
 KINDS: dict[str, type[ServiceFault]] = {
     "reset": _Reset,
     "refuse": _Refuse,
     "half_open": _Refuse,
-    "partition": _spoiling(lambda fault: conditions.Holding(fault.direction), "frames held"),
-    "latency": _spoiling(
-        lambda fault: conditions.Delaying(fault.direction, fault.delay_ms), "frames delayed"
-    ),
-    "bandwidth": _spoiling(
-        lambda fault: conditions.Narrowing(fault.direction, fault.bytes_per_second), "frames slowed"
-    ),
-    "lose_confirms": _spoiling(
-        lambda _: conditions.LosingConfirms("to_service"), "publisher confirms dropped"
-    ),
+    "partition": _Partition,
+    "latency": _Latency,
+    "bandwidth": _Bandwidth,
+    "lose_confirms": _LoseConfirms,
 }

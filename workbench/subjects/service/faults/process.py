@@ -11,7 +11,11 @@ from workbench.subjects.service.faults.base import ServiceFault, Testimony
 from workbench.subjects.service.replicas import Fleet
 
 
-class Kill(ServiceFault):
+class _ProcessFault(ServiceFault):
+    needs_a_command = True
+
+
+class Kill(_ProcessFault):
     def victims(self) -> tuple[Fleet, list[Link[Any]]]:
         """The processes, and their connections."""
         return self.parts.fleet, [*self._consumers, *self.parts.other_links_of_consumers()]
@@ -31,7 +35,7 @@ class Kill(ServiceFault):
         return len(self._victims), "replicas killed"
 
 
-class _ChildKill(ServiceFault):
+class _ChildKill(_ProcessFault):
     async def start(self) -> None:
         for replica in self.parts.fleet.alive:
             for child in replica.descendants():
@@ -43,7 +47,7 @@ class _ChildKill(ServiceFault):
         return self.touched, "child processes killed"
 
 
-class _Freeze(ServiceFault):
+class _Freeze(_ProcessFault):
     async def start(self) -> None:
         self._frozen = self.parts.fleet.alive
         for replica in self._frozen:
@@ -58,7 +62,7 @@ class _Freeze(ServiceFault):
         return touched, "replicas frozen"
 
 
-class _RollingDeploy(ServiceFault):
+class _RollingDeploy(_ProcessFault):
     async def start(self) -> None:
         for index in range(len(self.parts.fleet.current)):
             await self._replace(index)
