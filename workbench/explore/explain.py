@@ -34,7 +34,16 @@ _IN_AN_OUTBOX = {
     _SIGHTINGS["egress"]: "its effect was found in the ledger",
     _SIGHTINGS["poisoned"]: "given the wrong version",
 }
-_ENTRY_TO_ORDER = "select late, tied, watermark_ms, position from order_inputs where event_key = ?"
+# This works out lateness for the whole run, so it is asked once, and the fates are given its answer.
+_ENTRIES_TO_ORDER = (
+    "select position, late, tied, watermark_ms from order_inputs where list_contains(?, event_key)"
+)
+_FATES = """
+    with behind as (select unnest($2::bigint[]) as order_position, true as late, false as tied)
+    select event_key, event_id, fate, created_ms, delivered_ms
+    from fates_between(list_min($1), list_max($1), 'behind')
+    where list_contains($1, event_key)
+"""
 _LIFE = """
     select at_ms, 0 as turn, attempt as position, 'send' as point, outcome::text as route, settled_ms,
         null as content
@@ -53,7 +62,7 @@ _NEIGHBOURS = f"""
         union all
         select 3, 'depends on it', event_key from raw.events where $1 in (parent_key, dependency_key)
     )
-    select list(near order by rank, event_key) from near where event_key is not null
+    select relation, event_key from near where event_key is not null order by rank, event_key
 """
 _FAULTS_AT = """
     select distinct kind from faults
@@ -98,7 +107,11 @@ def explain(run: StoredRun, event_id: str) -> Life:
         example = run.rows("select event_id from events limit 1")
         hint = f"; its ids look like {example[0]['event_id']}" if example else ""
         raise InputError(f"this run has no event {event_id!r}{hint}")
-    lateness = {row["position"]: row for row in run.rows(_ENTRY_TO_ORDER, key)}
+    near = run.sql(_NEIGHBOURS, key).fetchall()
+    keys = [key, *(other for _, other in near)]
+    lateness = {row["position"]: row for row in run.rows(_ENTRIES_TO_ORDER, keys)}
+    late = [position for position, row in lateness.items() if row["late"]]
+    fates = {row.pop("event_key"): row for row in run.rows(_FATES, keys, late)}
     steps = [(event["created_ms"], "created", "created")] if event else []
     is_outbox = "outbox.relays" in run.summary.settings
     for row in rows:
@@ -106,34 +119,18 @@ def explain(run: StoredRun, event_id: str) -> Life:
         for general, own in _IN_AN_OUTBOX.items() if is_outbox else ():
             detail = detail.replace(general, own)
         steps.append((row["at_ms"], row["point"], detail))
-    fates = run.rows("select fate from fates_between($1, $1, 'raw.behind')", key)
     node_id = event and event["node_id"]
     return Life(
         event_id.strip(),
-        fates[0]["fate"] if fates else "never offered, and never left",
+        fates[key]["fate"] if key in fates else "never offered, and never left",
         event,
         [LifeStep(*step, [row["kind"] for row in run.rows(_FAULTS_AT, step[0], node_id)]) for step in steps],
-        _neighbours(run, key),
+        [
+            Neighbour(relation, **fates[other])
+            for relation, other in near
+            if other in fates and fates[other]["created_ms"] is not None
+        ],
     )
-
-
-def _neighbours(run: StoredRun, key: int) -> list[Neighbour]:
-    [(near,)] = run.sql(_NEIGHBOURS, key).fetchall()
-    keys = [row["event_key"] for row in near or ()]
-    if not keys:
-        return []
-    # One range for all of them, because each look at the fates works out lateness for the whole run.
-    fates = run.rows(
-        "select event_key, event_id, fate, created_ms, delivered_ms from fates_between(?, ?, 'raw.behind')"
-        " where list_contains(?, event_key) and created_ms is not null",
-        min(keys),
-        max(keys),
-        keys,
-    )
-    by_key = {row.pop("event_key"): row for row in fates}
-    return [
-        Neighbour(row["relation"], **by_key[row["event_key"]]) for row in near if row["event_key"] in by_key
-    ]
 
 
 def _key_of(run: StoredRun, event_id: str) -> int:
