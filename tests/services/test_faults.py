@@ -3,6 +3,7 @@
 import pytest
 from support import EXAMPLES, column, culprits, fired
 
+from workbench.explore.launch import plan_run
 from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 
 NAIVE, REPORTED = EXAMPLES / "service/naive.toml", EXAMPLES / "reported"
@@ -39,6 +40,15 @@ def test_no_kind_of_fault_is_left_out():
         " database_reset database_restart database_kill database_latency"
     )
     assert kinds == {*SURVIVED, "child_kill", "oversized", *in_drills.split()}
+
+
+def test_no_fault_that_would_touch_other_traffic_is_allowed_on_the_users_broker():
+    subject = plan_run({"service": {"command": "true"}, "broker": "env:THEIRS"}, {}).subject
+    refused = {kind for kind in FAULT_KINDS if "other traffic" in (subject.why_unsupported(kind) or "")}
+    assert refused == {
+        *("broker_restart", "broker_kill", "leader_kill", "memory_alarm"),
+        *("close_connections", "rotate_credentials", "dead_letters_full"),
+    }
 
 
 @pytest.mark.parametrize("kind", SURVIVED)
