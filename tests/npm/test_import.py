@@ -16,14 +16,15 @@ from workbench.errors import InputError
 from workbench.importers import records
 from workbench.infra.node import find_node, install_packages
 
-ADAPTER = "adapter-runtime --adapter @causal-order/transport/testing --duration 10m --events-per-second 2"
+# The harness's clock runs while its processes start, so each fault has to last until well after the slowest start.
+ADAPTER = "adapter-runtime --adapter @causal-order/transport/testing --duration 10m --time-scale 30"
 RUNS = {
-    "nodes": "runtime --duration 5m --events-per-second 2 --jitter-nodes edge-c"
-    " --dark-nodes edge-b --dark-start-after 1m --dark-duration 2m",
+    "nodes": "runtime --duration 5m --time-scale 15 --jitter-nodes edge-c"
+    " --dark-nodes edge-b --dark-start-after 1m --dark-duration 3m",
     "order": f"{ADAPTER} --monitor --monitor-scenario monitor-transport-order-outage",
     "dedupe": f"{ADAPTER} --monitor --monitor-scenario monitor-dedupe-outage",
     # The node is to go dark after the run has ended.
-    "unfired": "runtime --duration 1m --events-per-second 2 --dark-nodes edge-b --dark-start-after 1h",
+    "unfired": "runtime --duration 1m --time-scale 3 --dark-nodes edge-b --dark-start-after 1h",
 }
 
 
@@ -37,7 +38,7 @@ def run_the_harness(folder):
     def run(name):
         program, *options = RUNS[name].split()
         script = project / f"node_modules/@causal-order/testing/bin/causal-order-testing-{program}.js"
-        options += ["--time-scale", "80", "--dedupe-config", window]
+        options += ["--events-per-second", "2", "--dedupe-config", window]
         options += ["--run-name", name, "--output-dir", folder / "runs"]
         done = subprocess.run(
             [node.program, script, *options],
@@ -140,7 +141,9 @@ def test_a_good_run_keeps_the_harness_s_counts_and_shows_its_faults(imported, co
 
 def test_a_degraded_run_says_why_in_plain_words(imported):
     run = imported["dedupe"]
-    reason = f"1 outage of dedupe was bypassed ({run.counts['bypassed']:,} events went straight to ordering)"
+    reason = (
+        f"{run.counts['bypassed']:,} events bypassed dedupe; excused: dedupe was down, and ordering was up"
+    )
     assert reason in run.reasons
 
 
