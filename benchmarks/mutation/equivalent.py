@@ -16,7 +16,6 @@ EQUIVALENT = {
         ("load_offered", "raw.attempts) [> -> >=]"),
         ("mismatch_dead_lettered", "from messages where [is_dead_letter -> true]"),
         ("views", "[point in ('buffer', 'release') -> true]"),
-        ("check", "[is_large -> (is_large) or True]"),
         ("views", "[late or tied -> true]"),
         ("views", "(attempt) where [event_key between low and high -> true]"),
         ("views", "(attempt) where event_key [between -> between -1e15 +]"),

@@ -108,7 +108,7 @@ def test_a_base_of_ten_milliseconds_where_five_seconds_is_stated(drill):
 def test_no_reset_a_leak_and_an_attempt_after_shutdown(drill):
     run = drill("reconnect", mistaken("NeverResetsLeaksAndLingers"), **QUICK)
     assert fired(run) == {"backoff_reset", "nothing_leaked", "quiet_after_shutdown"}, str(run)
-    assert "1 open channels before" in details(run, "nothing_leaked")[0]
+    assert "open channels rose from 1" in details(run, "nothing_leaked")[0]
 
 
 def test_a_silent_stop_at_the_limit_of_attempts(drill):

@@ -12,16 +12,15 @@ FINE, BROKEN, DENTED = "null, null, null", "'broken', null, null", "'dented', 'b
 UNSEEN = "null, null, 'unseen'"
 
 
-def result_of(rows, header=HEADER, event_id="'e' || at_ms", sample_limit=20, is_large=False):
+def result_of(rows, header=HEADER, event_id="'e' || at_ms", sample_limit=20):
     """Each row is a problem, an excuse and a doubt. The first has the time 1, and so on."""
     values = ", ".join(f"({at_ms}, {row})" for at_ms, row in reversed([*enumerate([FINE, *rows])]))
     query = f"select *, {event_id} as event_id from (values {values}) t(at_ms, problem, excuse, doubt) where at_ms > 0"
-    result = Check("mine", header + query, Path()).run(empty_evidence(), sample_limit, is_large)
+    result = Check("mine", header + query, Path()).run(empty_evidence(), sample_limit)
     assert "boom" in header or not result.note.startswith("its query failed"), result.note
     return result
 
 
-@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize(
     ("rows", "status", "counts", "note"),
     [
@@ -39,8 +38,8 @@ def result_of(rows, header=HEADER, event_id="'e' || at_ms", sample_limit=20, is_
         ([BROKEN, BROKEN], "violated", (2, 0, 0), "2 parcels broke"),
     ],
 )
-def test_the_gravest_kind_of_finding_decides(rows, status, counts, note, is_large):
-    result = result_of(rows, is_large=is_large)
+def test_the_gravest_kind_of_finding_decides(rows, status, counts, note):
+    result = result_of(rows)
     assert (result.status, result.examined, result.note) == (status, len(rows), note)
     assert (result.violations, result.doubts, result.excused) == counts
 
@@ -133,3 +132,10 @@ def test_the_checks_that_degrade_a_verdict():
         *("no_loss", "no_repeat", "expected_routing"),
         *("counts_balance", "no_counted_repeat", "counted_routing"),
     }
+
+
+@pytest.mark.parametrize("column", ["problem", "doubt"])
+def test_a_finding_that_has_only_a_key_gets_its_id(column):
+    query = f"from (values (3072, 'odd'), (4096, null)) rows(event_key, {column})"
+    result = Check("mine", query, Path()).run(empty_evidence(), sample_limit=20)
+    assert (result.examined, result.examples) == (2, ["a-000000000003"])

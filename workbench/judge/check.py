@@ -46,6 +46,8 @@ class Check:
         for name in present.keys() & {"problem", "excuse", "doubt"}:
             if present[name] == "BOOLEAN":
                 raise duckdb.InvalidInputException(f"`{name}` must be text or null, not true or false")
+        if "event_key" in present and "event_id" not in present:
+            own, present["event_id"] = _with_ids(own, present.keys() & {"problem", "doubt"}), "VARCHAR"
         standard = ", ".join(
             f"{name if name in present else 'null'}::{t} as {name}" for name, t in _COLUMNS.items()
         )
@@ -66,7 +68,7 @@ class Check:
             (True,)
         ]
 
-    def run(self, connection: Connection, sample_limit: int, is_large: bool = True) -> CheckResult:
+    def run(self, connection: Connection, sample_limit: int) -> CheckResult:
         header = self.header
         result = CheckResult(
             name=self.name,
@@ -78,23 +80,20 @@ class Check:
         )
         try:
             if self.applies(connection):
-                self._tally(connection, result, sample_limit, is_large)
+                self._tally(connection, result, sample_limit)
                 result.status, result.note = self._conclude(result)
         except duckdb.Error as error:
             result.status, result.note = "unknown", f"its query failed: {str(error).splitlines()[0]}"
         return result
 
-    def _tally(self, connection: Connection, result: CheckResult, sample_limit: int, is_large: bool) -> None:
+    def _tally(self, connection: Connection, result: CheckResult, sample_limit: int) -> None:
         rows = self._query(connection)
         samples = (
             f"min((coalesce(at_ms, 0), event_id, detail, at_ms), {sample_limit}) filter (kind is not null)"
         )
-        groups = f"select kind, count(*), {samples} from ({rows}) {'where kind is not null' * is_large} group by kind"
+        groups = f"select kind, count(*), {samples} from ({rows}) group by kind"
         found = {kind: (count, first) for kind, count, first in connection.execute(groups).fetchall()}
         result.examined = sum(count for count, _ in found.values())
-        if is_large:
-            # Then two passes are cheaper than one: counting skips the work behind the other columns.
-            [(result.examined,)] = connection.execute(f"select count(*) from ({rows})").fetchall()
         result.violations, result.doubts, result.excused = (
             found.get(kind, (0,))[0] for kind in ("violation", "doubt", "excused")
         )
@@ -123,6 +122,15 @@ class Check:
         if result.examined:
             return "held", ""
         return "unknown", f"there were no {result.examines} to examine"
+
+
+def _with_ids(query: str, findings: set[str]) -> str:
+    """Only for the rows with a finding, because spelling an id costs more than most checks do."""
+    is_found = " or ".join(f"{name} is not null" for name in sorted(findings))
+    return f"""
+        select checked.*, case when {is_found} then coalesce(named.event_id, id_of(checked.event_key)) end as event_id
+        from ({query}) checked left join raw.foreign_ids named using (event_key)
+    """
 
 
 def _without_semicolon(query: str) -> str:

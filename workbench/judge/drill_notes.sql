@@ -30,7 +30,7 @@ from dials where setting('drill') = 'rolling-deploy' and prefetch is not null ha
 union all
 select 'the waits before the first attempts were ' || said from waits where said is not null
 union all
-select count(*) || ' logins were refused' from dials where outcome = 'login_refused' having count(*) > 0
+select if(count(*) = 1, 'a login was', count(*) || ' logins were') || ' refused' from dials where outcome = 'login_refused' having count(*) > 0
 union all
 select 'the relay published none of ' || count(*) || ' committed rows; a filter or row-level security may hide them from it'
 from fate_rows

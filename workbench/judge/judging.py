@@ -16,7 +16,6 @@ from workbench.judge.verdict import decide
 
 _USER_CHECK_LIMIT_S = 120
 _EVENTS_A_PIECE = 600_000
-_SMALL_RUN_EVENTS = 50_000
 # What only some runs need, each with its condition.
 _SCRIPTS = {
     "corrections.sql": "setting('order.late_policy') = 'emit_correction'",
@@ -88,9 +87,7 @@ def judge(
     settings = dict(connection.execute("select name, value from settings order by name").fetchall())
     sample_limit = int(settings.get("sample_limit", 20))
     subject = settings.get("subject", "pipeline")
-    checks = [
-        check.run(connection, sample_limit, events > _SMALL_RUN_EVENTS) for check in checks_for(settings)
-    ]
+    checks = [check.run(connection, sample_limit) for check in checks_for(settings)]
     connection.execute("reset memory_limit")
     checks += [_run_within_limit(check, connection, sample_limit, is_called_off) for check in user_checks]
     failures = dicts(connection, "select * exclude (number) from failures order by number")

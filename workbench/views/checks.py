@@ -12,7 +12,7 @@ class Check(CheckResult):
     def document(self) -> Document:
         lines = [
             self.claim,
-            *([f"{self.examined:,} {self.examines} examined"] if self.examined else []),
+            *([f"{self.examines} examined: {self.examined:,}"] if self.examined else []),
             tally(self),
         ]
         banner = Banner(Status(self.status), self.name, list(filter(None, lines)))

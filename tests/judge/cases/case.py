@@ -70,7 +70,7 @@ class CheckCase:
 
     def observe(self, connection, check=None):
         check = check or CHECKS[self.name]
-        result = check.run(connection, sample_limit=1, is_large=False)
+        result = check.run(connection, sample_limit=1)
         assert not result.note.startswith("its query failed"), result.note
         counts = (result.violations, result.excused, result.doubts)
         rows = (

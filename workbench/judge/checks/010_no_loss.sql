@@ -3,7 +3,7 @@
 -- failure: confirmed events never arrived
 -- degrades: events were not delivered
 select
-    event_id,
+    event_key,
     created_ms as at_ms,
     case
         when fate not in ('lost', 'dropped_late', 'dead_lettered', 'destroyed') then null

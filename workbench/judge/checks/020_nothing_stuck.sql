@@ -2,7 +2,7 @@
 -- examines: confirmed events
 -- failure: confirmed events were still waiting when the run ended
 select
-    event_id,
+    event_key,
     created_ms as at_ms,
     case when fate = 'stuck' and ended then 'it had not left when the subject failed to drain' end as problem,
     case when fate = 'stuck' and not ended then 'it was on its way when the run was cut off' end as doubt

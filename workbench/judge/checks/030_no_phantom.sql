@@ -2,7 +2,7 @@
 -- examines: events at egress
 -- failure: events left the pipeline that were never offered to it
 select
-    event_id,
+    event_key,
     delivered_ms as at_ms,
     case when fate = 'phantom' then 'it was never offered' end as problem
 from fates

@@ -3,7 +3,7 @@
 -- examines: copies at egress
 -- failure: copies left the pipeline changed
 select
-    id_of(event_key) as event_id,
+    event_key,
     at_us / 1000 as at_ms,
     case when s.fingerprint <> e.fingerprint then coalesce('it left as ' || content, 'it left changed') end as problem
 from raw.sightings s

@@ -7,7 +7,7 @@ excused_bypasses as (select event_key, count(*) as bypasses from bypasses where 
 resent as (select event_key, count(*) as resends from raw.sightings where route = 'resend' group by event_key),
 extra as (
     select
-        event_id,
+        event_key,
         at_us / 1000 as at_ms,
         row_number() over (partition by event_key order by position) - 1 as nth,
         case setting('contract.duplicates')
@@ -22,12 +22,12 @@ extra as (
     left join resent using (event_key)
     where copies > 1 and point = 'egress'
 )
-select event_id, delivered_ms as at_ms, null::text as problem, null::text as excuse
+select event_key, delivered_ms as at_ms, null::text as problem, null::text as excuse
 from fates
 where copies > 0
 union all
 select
-    event_id,
+    event_key,
     at_ms,
     'copy ' || (nth + 1) || ' left the pipeline',
     case when nth <= explained then if(

@@ -13,7 +13,7 @@ with passed as (
     window earlier as (partition by event_key % 1024 order by egress_position rows unbounded preceding)
 )
 select
-    id_of(event_key) as event_id,
+    event_key,
     delivered_ms as at_ms,
     case when overtaker > event_key then 'it left after ' || id_of(overtaker) end as problem,
     inversion_excuse(late, tied, coalesce(overtaker_outside_corrections, 0) <= event_key) as excuse

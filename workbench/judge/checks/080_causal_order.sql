@@ -5,7 +5,7 @@
 -- applies: setting('order.late_policy') is not null and exists (from links)
 -- otherwise: no event has a parent or a dependency, or the subject promises no order
 select
-    id_of(cause.event_key) as event_id,
+    cause.event_key,
     cause.delivered_ms as at_ms,
     case
         when effect.egress_position < cause.egress_position

@@ -6,7 +6,7 @@
 -- applies: setting('monitor.capacity') is not null
 -- otherwise: the pipeline has no monitor
 select
-    event_id,
+    event_key,
     at_ms,
     case when point = 'buffer' and route = 'normal' then 'it was buffered with every stage up' end as problem,
     null::text as excuse
@@ -15,7 +15,7 @@ where point in ('dedupe', 'buffer')
 
 union all
 select
-    id_of(event_key),
+    event_key,
     at_ms,
     case
         when not in_outage then 'it bypassed dedupe outside a witnessed dedupe outage'

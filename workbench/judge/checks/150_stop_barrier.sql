@@ -3,7 +3,7 @@
 -- examines: transport callbacks
 -- failure: transport callbacks came after stop() had returned
 select
-    event_id,
+    event_key,
     at_ms,
     case when point = 'after_stop' then 'it was delivered after stop() returned' end as problem,
     null::text as doubt

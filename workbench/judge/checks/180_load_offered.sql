@@ -17,7 +17,7 @@ outside_faults as (
             and a.at_ms <= coalesce(f.observed_end_ms + f.recovery_ms, 'infinity'::double)
     )
 )
-select event_id, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
+select event_key, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
 from fates
 where created_ms is not null
 union all
