@@ -9,9 +9,9 @@ REPORTS := .reports
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
-# The slow tests wait on real time, so three workers pay even on two cores.
+# The slow tests wait on real time, so four workers pay even on two cores.
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --junitxml $(REPORTS)/test.xml $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal --junitxml $(REPORTS)/test.xml $(ARGS)
 
 # JupyterLab and the exported reports, in Chromium.
 test-browser: .venv/.dev browser

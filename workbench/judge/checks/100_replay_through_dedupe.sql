@@ -1,7 +1,7 @@
 -- subject: pipeline
 -- claim: Everything buffered during an order outage was replayed through dedupe
--- examines: buffered events
--- failure: buffered events were not replayed through dedupe
+-- examines: buffered copies
+-- failure: buffered copies were not replayed through dedupe
 -- applies: exists (from faults where kind = 'order_outage' and witnessed)
 -- otherwise: no order outage was witnessed
 select

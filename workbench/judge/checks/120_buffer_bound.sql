@@ -1,6 +1,6 @@
 -- subject: pipeline
 -- claim: The monitor's buffer stayed within its capacity
--- examines: buffered events
+-- examines: buffered copies
 -- failure: events were buffered beyond the capacity
 -- applies: exists (from holds)
 -- otherwise: nothing was buffered
