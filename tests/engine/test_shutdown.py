@@ -1,5 +1,7 @@
 import asyncio
+import weakref
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from support import small_run, stage
@@ -85,3 +87,15 @@ def test_an_error_that_the_adapter_handles_is_no_failure():
                 await asyncio.create_task(raising())
 
     assert small_run(adapter=Careful).verdict == "pass"
+
+
+def test_the_stages_of_one_run_are_freed_by_the_end_of_the_next():
+    stages = []
+
+    def dedupe(context, emit):
+        stages.append(weakref.ref(made := reference.dedupe(context, emit)))
+        return made
+
+    for _ in range(2):
+        small_run(pipeline=SimpleNamespace(dedupe=dedupe))
+    assert stages[0]() is None

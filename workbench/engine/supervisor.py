@@ -82,6 +82,7 @@ def record_run(
 @contextmanager
 def _rare_collections() -> Iterator[None]:
     """Events form no cycles, and looking for some in every 700 objects takes a tenth of the run's thread."""
+    gc.collect()  # An earlier run is one large cycle, which would otherwise stay for dozens of runs.
     usual, *_ = gc.get_threshold()
     is_raised = 0 < usual < _COLLECT_AFTER_OBJECTS
     if is_raised:
