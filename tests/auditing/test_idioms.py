@@ -8,7 +8,7 @@ import workbench as wb
 from tests.auditing.test_gates import CI, LABELLED, workflow
 
 GATE = "non_blocking_gate"
-CHANGED = "needs.changes.outputs.api == 'true'"
+CHANGED = "vars.API_CHANGED == 'true'"
 
 
 @pytest.mark.parametrize(

@@ -1,122 +1,129 @@
 """GitHub Actions expressions, evaluated as far as the files allow. What is left is unknown."""
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
 
-_TOKEN = re.compile(r"'(?:[^']|'')*+'|[\w*][\w.*-]*(?:\[[^\]]*\][\w.*-]*)*|&&|\|\||[=!<>]=|\S")
-_LITERALS: dict[str, object] = {"true": True, "false": False, "null": ""}
-_STATUS = {"always": True, "success": True, "failure": False, "cancelled": False}
-_TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
-    "contains": str.__contains__,
-    "startswith": str.startswith,
-    "endswith": str.endswith,
-    "==": str.__eq__,
-    "!=": str.__ne__,
-}
+from workbench.auditing.functions import call, member
+from workbench.auditing.operands import (
+    UNKNOWN,
+    Value,
+    applied,
+    both,
+    compare,
+    concatenate,
+    either,
+    to_number,
+    to_text,
+)
 
-
-class Value(NamedTuple):
-    # None when the files do not say.
-    known: object = None
-    # Whether a pull request's labels decide it.
-    by_label: bool = False
-
-    @property
-    def truth(self) -> bool | None:
-        return None if self.known is None else bool(self.known)
-
-
-def both(left: Value, right: Value) -> Value:
-    if left.truth is False or right.truth is False:
-        return left if left.truth is False else right
-    # A label that is only there to switch a job off does not gate it.
-    return right if left.truth else Value(None, left.by_label or (right.by_label and not right.truth))
-
-
-def _either(left: Value, right: Value) -> Value:
-    if left.truth or (left.truth is None and right.truth):
-        # With an unknown on the left, the result is true but its value is not known.
-        return left if left.truth else right if right.known is True else Value()
-    if any(side.truth is None and not side.by_label for side in (left, right)):
-        return Value()  # It may well be true with no label.
-    return Value(right.known if left.truth is False else None, left.by_label or right.by_label)
-
-
-def _compare(how: str, values: list[Value]) -> Value:
-    by_label = any(value.by_label for value in values)
-    if how not in _TEXT_TESTS or len(values) != 2 or any(value.known is None for value in values):
-        return Value(None, by_label)
-    return Value(_TEXT_TESTS[how](*(str(value.known).lower() for value in values)), by_label)
+_STRING = r"'(?:[^']|'')*+'"
+_TOKEN = re.compile(rf"{_STRING}|[+-]?\d[\w.+-]*|\w[\w-]*|&&|\|\||[=!<>]=|\S")
+_BRACES = re.compile(r"\$\{\{((?:'[^']*+'|[^'}$])*+)\}\}")
+_LITERALS: dict[str, object] = {"true": True, "false": False, "null": None}
+_STATUS = {"always": True, "failure": False, "cancelled": False}
+_HAS_STATUS = re.compile(rf"{_STRING}|\b(always|success|failure|cancelled) *\(", re.I)
+_TRUE = Value(True)
+# From a context's name and the keys after it.
+LookUp = Callable[[tuple[str, ...]], Value]
 
 
 class _Parser:
-    def __init__(self, text: str, look_up: Callable[[str], Value]) -> None:
-        self._tokens, self._look_up = ["", *_TOKEN.findall(text)[::-1]], look_up
+    def __init__(self, text: str, look_up: LookUp, success: Value) -> None:
+        self._tokens, self._look_up, self._success = ["", *_TOKEN.findall(text)[::-1]], look_up, success
 
     def _take(self, *wanted: str) -> str:
         return self._tokens.pop() if self._tokens[-1] in wanted else ""
 
     def whole(self) -> Value:
-        value = self._any()
-        return value if self._tokens == [""] else Value()
+        with suppress(IndexError, OverflowError, RecursionError):
+            value = self._any()
+            if self._tokens == [""]:
+                return value
+        return Value()
 
     def _any(self) -> Value:
         value = self._all()
         while self._take("||"):
-            value = _either(value, self._all())
+            value = either(value, self._all())
         return value
 
     def _all(self) -> Value:
-        value = self._comparison()
+        value = self._equality()
         while self._take("&&"):
-            value = both(value, self._comparison())
+            value = both(value, self._equality())
         return value
 
-    def _comparison(self) -> Value:
-        value = self._term()
-        while how := self._take("==", "!=", "<", ">", "<=", ">="):
-            value = _compare(how, [value, self._term()])
+    def _equality(self) -> Value:
+        return self._compared(partial(self._compared, self._term, "<", ">", "<=", ">="), "==", "!=")
+
+    def _compared(self, operand: Callable[[], Value], *operators: str) -> Value:
+        value = operand()
+        while how := self._take(*operators):
+            value = applied(partial(compare, how), value, operand())
         return value
 
     def _term(self) -> Value:
         token = self._tokens.pop()
         if token == "!":
             value = self._term()
-            return Value(None if value.truth is None else not value.truth, value.by_label)
+            return Value(UNKNOWN if value.truth is None else not value.truth, value.by_label)
+        if token.startswith("'"):
+            return Value(token[1:-1].replace("''", "'"))
+        if token.lower() in _LITERALS:
+            return Value(_LITERALS[token.lower()])
+        if token == "NaN" or not math.isnan(to_number(token)):
+            return Value(to_number(token))
         if token == "(":
             value = self._any()
             self._take(")")
-            return value
-        if token.startswith("'"):
-            return Value(token[1:-1].replace("''", "'"))
-        if self._take("("):
-            return self._call(token.lower())
-        if token.isdecimal():
-            return Value(int(token[:18]))
-        return Value(_LITERALS[token.lower()]) if token.lower() in _LITERALS else self._look_up(token)
+        elif self._take("("):
+            value = self._call(token.lower())
+        else:
+            return Value() if (keys := self._keys()) is None else self._look_up((token, *keys))
+        return Value() if (keys := self._keys()) is None else applied(partial(member, keys=keys), value)
+
+    def _keys(self) -> list[str] | None:
+        """Of `.name` and `[index]`. None if one is not known."""
+        keys: list[object] = []
+        while how := self._take(".", "["):
+            keys.append(self._tokens.pop() if how == "." else self._take("*") or self._any().known)
+            if how == "[":
+                self._take("]")
+        return None if UNKNOWN in keys else list(map(to_text, keys))
 
     def _call(self, name: str) -> Value:
         arguments = []
         while not self._take(")"):
             arguments.append(self._any())
             self._take(",")
-        if name in ("fromjson", "tojson", "join") and arguments:
-            first = arguments[0]
-            return first._replace(known=_LITERALS.get(str(first.known), first.known))
-        return Value(_STATUS[name]) if name in _STATUS else _compare(name, arguments)
+        if name == "success":
+            return self._success
+        return Value(_STATUS[name]) if name in _STATUS else call(name, arguments)
 
 
-def condition(text: object, look_up: Callable[[str], Value]) -> Value:
-    """The value of an `if`, where the braces are optional."""
-    source = str(text).strip()
-    with suppress(IndexError, RecursionError):
-        return _Parser(source.removeprefix("${{").removesuffix("}}"), look_up).whole()
-    return Value()
+def template(text: object, look_up: LookUp, success: Value = _TRUE) -> Value:
+    """The value of a key. Text outside the braces is literal, and makes the whole a string."""
+    parts = _BRACES.split(str(text).strip())
+    if any("${{" in literal for literal in parts[::2]):
+        return Value()
+    values = [
+        _Parser(part, look_up, success).whole() if index % 2 else Value(part)
+        for index, part in enumerate(parts)
+        if part
+    ]
+    if len(values) == 1:
+        return values[0]
+    known = concatenate(value.known for value in values)
+    is_bare = not any(parts[::2]) and any(value.known is UNKNOWN for value in values)
+    return Value(UNKNOWN if is_bare else known, any(value.by_label for value in values))
 
 
-def template(text: object, look_up: Callable[[str], Value]) -> Value:
-    """The value of any other key, where text outside braces is literal."""
-    source = str(text)
-    return condition(source, look_up) if "${{" in source else Value(_LITERALS.get(source.lower(), source))
+def condition(text: object, look_up: LookUp, success: Value = _TRUE) -> Value:
+    """The value of an `if`, where the braces are optional. With no status function, it demands `success`."""
+    source = str(text).strip() or "true"
+    is_braced = "${{" in source
+    value = template(source, look_up, success) if is_braced else _Parser(source, look_up, success).whole()
+    return value if any(_HAS_STATUS.findall(source)) else both(value, success)

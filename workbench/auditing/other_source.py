@@ -13,6 +13,8 @@ _GUARD = re.compile(
     r"|(?<![\w$])([\w$]++[^?\n=(]{0,40})\?\s*(?:describe|it|test)(?:\.skip|\s*:\s*\w+\.skip)"
     r"|\bif\s*\(([^)]{0,200})\)\s*\{?\s*(?:return\s+)?\w+\.skip\("
 )
+# Those whose ways to sleep are below.
+LANGUAGES = re.compile(r"\.(?:[cm]?[jt]sx?|go|java|kt|scala|groovy|cs|php|rb|exs|rs|sh|bash|bats)$")
 _SLEEP = re.compile(
     r"\bawait\s+new Promise\b[^;]{0,60}?\bsetTimeout\(\s*\w+\s*,\s*(?!0\s*\))[^)\s][^)]{0,40}\)\)?"
     r"|(?:\bawait\s+(?:sleep|delay|wait|setTimeout|Task\.Delay)|\b(?:time\.Sleep|Thread\.[sS]leep"

@@ -17,24 +17,25 @@ from workbench.judge.findings import Found
 
 def audit_reports(repository: Repository, tests: list[str], reports: list[Path]) -> Outcome:
     if not reports:
-        said = "no JUnit reports were given, so orphans, skipped files and retries were not looked for"
-        return Outcome([Found("orphan_test", ".", said, None, "note")] if tests else [], {})
+        said = "no JUnit reports were given, so orphans, skipped files, empty suites and retries were not looked for"
+        return Outcome([Found("orphan_test", ".", said, None, "note")] if tests else [], {}, {})
     attribution = Attribution(repository, tests)
     findings: list[Found] = []
     ran: dict[str, list[ReportedTest]] = defaultdict(list)
     unsure: dict[str, str] = {}
     blind = ""
-    count = 0
+    names: list[str] = []
+    retriable = 0
     for report in reports:
         inside = report.is_relative_to(repository.root)
         name = (report.relative_to(repository.root) if inside else report).as_posix()
+        names.append(name)
         try:
             reported = read_report(report)
         except InputError as error:
             repository.refuse(name, error)
             blind = f"{name} could not be read"
             continue
-        count += len(reported)
         groups = list(attribution.files_of(name, reported))
         if not reported:
             findings.append(Found("empty_suite", name, "this report has no tests"))
@@ -50,6 +51,9 @@ def audit_reports(repository: Repository, tests: list[str], reports: list[Path])
                     f"{name} names a file that could be this or {len(files) - 1} more; keep it in its package"
                 )
                 unsure |= dict.fromkeys(files, why)
+            # JavaScript's runners leave retries out of their reports.
+            if not any(map(SCRIPT.search, files)):
+                retriable += sum(not test.skipped for test in group)
             findings += _flakes(repository, files[0] if len(files) == 1 else name, group)
     for path in tests:
         if path in ran:
@@ -60,7 +64,13 @@ def audit_reports(repository: Repository, tests: list[str], reports: list[Path])
             findings.append(
                 Found("orphan_test", path, "appears in no report, so nothing shows that it runs", 1)
             )
-    return Outcome(findings, {"orphan_test": len(tests), "empty_suite": len(reports), "masked_flake": count})
+    examined = {
+        "orphan_test": len(tests),
+        "silent_skip": len(ran),
+        "empty_suite": len(set(names) - repository.unreadable.keys()),
+        "masked_flake": retriable,
+    }
+    return Outcome(findings, examined, dict.fromkeys(examined, names))
 
 
 def _skipped_whole(repository: Repository, path: str, tests: list[ReportedTest]) -> Iterator[Found]:

@@ -61,6 +61,10 @@ def table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def line_of_key(mapping: object, key: str) -> int | None:
+    return mapping.lines.get(key) if isinstance(mapping, Mapping) else None
+
+
 def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
@@ -91,9 +95,11 @@ def _walked(root: Path) -> list[str]:
 class Repository:
     def __init__(self, root: Path, exclude: tuple[str, ...] = ()) -> None:
         self.root = root.resolve()
+        # With those that are not audited.
+        self.all_paths = set(_known_to_git(self.root) or _walked(root))
         self.paths = sorted(
             path
-            for path in set(_known_to_git(self.root) or _walked(root))
+            for path in self.all_paths
             if _NOT_OURS.isdisjoint(path.split("/"))
             and not matches(path, exclude)
             and path.isprintable()

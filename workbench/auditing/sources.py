@@ -39,7 +39,8 @@ def audit_sources(repository: Repository, tests: list[str], settings: Settings) 
     findings: list[Found] = []
     units = {path for path in tests if is_unit(path, repository.text(path), settings)}
     runners = list(filter(_RUNNER_SETTINGS.search, repository.paths))
-    for path in sorted({*tests, *filter(_PYTHON_HELPER.search, repository.paths)}):
+    sources = sorted({*tests, *filter(_PYTHON_HELPER.search, repository.paths)})
+    for path in sources:
         skips, sleeps = _spots(repository, path, path in units)
         for line, what in sorted(skips):
             findings.append(Found("silent_skip", path, f"{what}: a broken import skips, and is green", line))
@@ -47,13 +48,13 @@ def audit_sources(repository: Repository, tests: list[str], settings: Settings) 
             findings.append(Found("real_sleep", path, f"{what} waits in real time in a unit test", line))
     for path in runners:
         findings += _runner_findings(path, repository.text(path))
-    # Settings alone, with no test that they could run, are no evidence.
-    examined = {
-        "silent_skip": len(tests),
-        "real_sleep": len(units),
-        "empty_suite": len(runners) * bool(tests),
-    }
-    return Outcome(findings, examined)
+    # The reports settle the other half of the claims on skips and empty suites, so only they count for those.
+    examined = {"real_sleep": sum(map(_has_known_sleeps, units - repository.unreadable.keys()))}
+    return Outcome(findings, examined, {"silent_skip": sources, "real_sleep": units, "empty_suite": runners})
+
+
+def _has_known_sleeps(path: str) -> bool:
+    return path.endswith(".py") or bool(other_source.LANGUAGES.search(path))
 
 
 def _spots(repository: Repository, path: str, unit: bool) -> tuple[Spots, Spots]:

@@ -101,11 +101,15 @@ def _matches(pattern: str, within: str | None, code: str) -> list[re.Match[str]]
     return [found for span in spans for found in search(code, *span) if found[1] is not None]
 
 
+def _files(repository: Repository, source: Source) -> Iterator[re.Match[str]]:
+    return filter(None, map(glob_pattern(source.file).fullmatch, repository.paths))
+
+
 def _gather(repository: Repository, rule: Rule, kind: str, findings: list[Found]) -> list[Value]:
     values: list[Value] = []
     for index, source in enumerate(rule.values):
         before = len(values)
-        for file in filter(None, map(glob_pattern(source.file).fullmatch, repository.paths)):
+        for file in _files(repository, source):
             owner = "/".join(name for _, name in sorted(file.groupdict().items()))
             lines = enumerate(repository.text(file[0]).split("\n"), 1)
             secret_lines = {number for number, line in lines if _SECRET_SETTING.search(line)}
@@ -161,7 +165,8 @@ def _collisions(rule: Rule, values: list[Value]) -> Iterator[Found]:
 
 
 def audit_values(repository: Repository, settings: Settings) -> Outcome:
-    outcome = Outcome([], {"drift": 0, "collision": 0})
+    needed: dict[str, list[str]] = defaultdict(list)
+    outcome = Outcome([], {"drift": 0, "collision": 0}, needed)
     for kind, rules, judge in (
         ("drift", settings.agree, _drift),
         ("collision", settings.unique, _collisions),
@@ -170,4 +175,5 @@ def audit_values(repository: Repository, settings: Settings) -> Outcome:
             values = _gather(repository, rule, kind, outcome.findings)
             outcome.findings.extend(judge(rule, values))
             outcome.examined[kind] += len(values)
+            needed[kind] += (file[0] for source in rule.values for file in _files(repository, source))
     return outcome

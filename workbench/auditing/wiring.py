@@ -64,4 +64,4 @@ def audit_wiring(
         else Found("unwired_script", path, "no workflow reaches this drill", 1)
         for path in left
     ]
-    return Outcome(findings, {"unwired_script": len(drills)})
+    return Outcome(findings, {"unwired_script": 0 if computed and left else len(drills)}, {})
