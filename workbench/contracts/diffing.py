@@ -46,9 +46,13 @@ def diff(a: Pact, b: Pact) -> tuple[list[Kind], list[Found]]:
             )
             for path, in_one, in_other in _disagreements(in_a[key], in_b[key])
         ]
+    comparable = (in_a.keys() | in_b.keys()) - {
+        one.key for one in a.interactions + b.interactions if one.problem
+    }
+    alike = comparable.intersection(shared)
     return [
-        Kind("one_sided", "Both pacts have the same events", "events", len(in_a.keys() | in_b.keys())),
-        Kind("shape", "They demand the same of each event", "shared events", len(shared)),
+        Kind("one_sided", "Each comparable event is in both pacts", "comparable events", len(comparable)),
+        Kind("shape", "They demand the same of each comparable event", "shared events", len(alike)),
         Kind(
             "unusable",
             "Each interaction can be compared",
