@@ -3,25 +3,63 @@
 import asyncio
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
+import time
+from contextlib import ExitStack, closing
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
 import aio_pika
 import pytest
+from drills import other_protocols
+from drills.definitions import binding, exchange, policy, queue
 from support import fired, wait_for, write
 
 import workbench as wb
-from workbench.infra.brokers import shared_broker
+from workbench.infra import management
+from workbench.infra.brokers.base import LOOPBACK, BrokerError
+from workbench.infra.brokers.local import LocalBroker
+from workbench.infra.brokers.managed import free_ports
+from workbench.infra.equivalence import differences, objections
 from workbench.infra.management import Management, path_of
+from workbench.infra.queue_types import TYPES, foreign_policy_keys
 from workbench.scenario.service import choose_broker
-from workbench.subjects.inspection.comparing import Comparer
-from workbench.subjects.inspection.declarations import parse_definitions
+
+SKIPPED = {"dead_letter_exchange": "dlx", "delivery_limit": 5}
+BRIEF = {"quiet": "200ms", "lag": "0s", "every": "100ms", "within": "60s"}
+
+
+class QuickBroker(LocalBroker):
+    """Its statistics lag by a second, not ten, and it speaks more protocols."""
+
+    def _configure(self):
+        self.mqtt_port, self.stomp_port = free_ports(2)
+        super()._configure()
+        plugins = "rabbitmq_management, rabbitmq_mqtt, rabbitmq_stomp, rabbitmq_shovel_management"
+        (self._folder / "enabled_plugins").write_text(f"[{plugins}].")
+        (self._folder / "advanced.config").write_text("[{rabbit, [{quorum_tick_interval, 200}]}].")
+
+    def _configuration(self, own):
+        more = {
+            "collect_statistics_interval": 100,
+            "mqtt.listeners.tcp.1": f"{LOOPBACK}:{self.mqtt_port}",
+            "stomp.listeners.tcp.1": f"{LOOPBACK}:{self.stomp_port}",
+            **{
+                f"management.sample_retention_policies.{of}.minute": 1
+                for of in ("global", "basic", "detailed")
+            },
+        }
+        return super()._configuration(own | more)
+
+
+@pytest.fixture(scope="module")
+def broker(shared):
+    with closing(QuickBroker(choose_broker(None, False), shared.reaper)) as broker:
+        yield broker
 
 
 @pytest.fixture
-def live(shared, monkeypatch):
-    broker = shared_broker(shared, choose_broker(None, False))
+def live(broker, monkeypatch):
     with broker.place("classic") as place:
         api = broker.management()
         url = place.url(place.workbench, place.host, place.ports[0])
@@ -33,65 +71,71 @@ def live(shared, monkeypatch):
         def drill(name, **options):
             return wb.drill(name, **{"broker": "env:LIVE", "management": f"http://{api.address}", **options})
 
-        yield SimpleNamespace(api=api, url=url, place=place, load=load, drill=drill)
+        def until(name, **numbers):
+            """Until the statistics say this of the queue."""
+
+            def is_so():
+                found = api.request("GET", path_of("queues", place.vhost, name))
+                return numbers.items() <= (found | found.get("message_stats", {})).items()
+
+            wait_for(is_so)
+
+        yield SimpleNamespace(api=api, url=url, place=place, load=load, drill=drill, until=until)
 
 
-def queue(name, **arguments):
-    return {
-        "name": name,
-        "durable": True,
-        "auto_delete": False,
-        "arguments": {f"x-{k.replace('_', '-')}": v for k, v in arguments.items()},
-    }
+def before_samples(monkeypatch, actions):
+    """By the number of the gate's sample. Its first reading, number 0, only looks for the queues."""
+    pages, numbers = Management.pages, count()
+
+    def read(*arguments):
+        actions.get(next(numbers), lambda: None)()
+        return pages(*arguments)
+
+    monkeypatch.setattr(Management, "pages", read)
 
 
-def on_a_channel(url, work):
-    async def connected():
-        async with await aio_pika.connect(url) as connection:
-            return await work(await connection.channel())
-
-    return asyncio.run(connected())
+def doubts(run):
+    """What the gate says of each queue whose traffic it could not have seen."""
+    assert (run.verdict, fired(run)) == ("invalid_run", {"no_traffic"}), str(run)
+    return dict(run.sql("select thing, problem from inspected").fetchall())
 
 
-def wait_until_sampled_calm():
-    def is_calm():
-        return (
-            wb.runs()
-            and wb.open().sql("from queue_samples where ready = 0 and queue like '%busy'").fetchall()
-        )
-
-    wait_for(is_calm)
-
-
-def test_the_gate_reads_every_page_of_a_thousand_queues(live):
-    live.load(queues=[queue(f"orders.{number:04}") for number in range(1_001)] + [queue("ORDERS.other")])
+def test_the_gate_reads_every_page(live, monkeypatch):
+    monkeypatch.setattr(management, "_PAGE_SIZE", 2)
+    live.load(queues=[queue(f"orders.{number}") for number in range(5)] + [queue("ORDERS.other")])
     message = {"properties": {}, "routing_key": "ORDERS.other", "payload": "", "payload_encoding": "string"}
     live.api.request("POST", path_of("exchanges", live.place.vhost, "amq.default", "publish"), message)
-    run = live.drill(
-        "drain-gate", queues="^orders", quiet="1s", lag="1s", every="2s", within="60s", consumers=0
-    )
-    assert (run.verdict, run.checks["queues_drained"].examined) == ("pass", 1_001), str(run)
+    run = live.drill("drain-gate", queues="^orders", consumers=0, **BRIEF)
+    assert (run.verdict, run.checks["queues_drained"].examined) == ("pass", 5), str(run)
     assert live.place.workbench.password.encode() not in b"".join(
         p.read_bytes() for p in run.folder.iterdir()
     )
 
 
-def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(live):
+def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(live, monkeypatch):
     live.load(queues=[queue(name, queue_type="quorum") for name in ("q.ready", "q.held", "q.busy", "q.idle")])
 
-    async def disturb(channel):
-        for name in ("q.ready", "q.held"):
+    async def disturb(connection):
+        channel = await connection.channel()
+        for name in ("q.ready", "q.held", "q.busy"):
             await channel.default_exchange.publish(aio_pika.Message(b""), name)
         await (await channel.get_queue("q.held")).get()
-        with ThreadPoolExecutor(1) as thread:
-            gate = thread.submit(live.drill, "drain-gate", queues=r"^q\.", within="18s", quiet="10s")
-            await asyncio.to_thread(wait_until_sampled_calm)
-            await channel.default_exchange.publish(aio_pika.Message(b""), "q.busy")
-            await (await channel.get_queue("q.busy")).get(no_ack=True)
-            await (await channel.get_queue("q.idle")).consume(aio_pika.IncomingMessage.ack)
-            return await asyncio.wrap_future(gate)
+        await (await channel.get_queue("q.busy")).get(no_ack=True)
+        await (await channel.get_queue("q.idle")).consume(aio_pika.IncomingMessage.ack)
 
-    run = on_a_channel(live.url, disturb)
+    def between_samples():
+        loop.run_until_complete(disturb(connection))
+        live.until("q.ready", messages_ready=1)
+        live.until("q.held", messages_ready=0, messages_unacknowledged=1)
+        live.until("q.busy", publish=1, deliver_get=1)
+        live.until("q.idle", consumers=1)
+
+    live.until("q.idle", consumers=0)
+    before_samples(monkeypatch, {2: between_samples})
+    with closing(asyncio.new_event_loop()) as loop:
+        connection = loop.run_until_complete(aio_pika.connect(live.url, loop=loop))
+        run = live.drill("drain-gate", queues=r"^q\.", within="0s", quiet="60s", every="100ms")
+        loop.run_until_complete(connection.close())
     found = {name: " ".join(sorted(f.detail for f in check.findings)) for name, check in run.checks.items()}
     assert run.verdict == "fail_contract"
     assert "q.held had 0 ready and 1 unacknowledged" in found["queues_drained"], str(run)
@@ -100,50 +144,109 @@ def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(l
     assert "of q.busy changed by 2" in found["no_traffic"]
 
 
-def test_the_gate_doubts_a_queue_that_dead_letters_could_pass_through_uncounted(live):
+def test_the_gate_doubts_a_queue_that_the_broker_could_feed_uncounted(live):
     live.load(
-        policies=[
-            {"name": "p", "pattern": "policy", "definition": {"message-ttl": 20}, "apply-to": "queues"}
-        ],
+        policies=[policy("p", "policy", message_ttl=20), policy("skipped", "^c$", **SKIPPED)],
         exchanges=[exchange("dlx", "direct")],
         queues=[
             queue("a", dead_letter_exchange="", dead_letter_routing_key="old.argument"),
             queue("b", dead_letter_exchange="dlx", dead_letter_routing_key="k"),
+            queue("c"),
             queue("old.argument", message_ttl=20),
             queue("old.policy"),
+            queue("old.tiny", max_length_bytes=10),
+            queue("old.roomy", max_length_bytes=1 << 30),
+            queue("old.traces", max_length=0),
             queue("old.keeps", dead_letter_exchange="dlx", dead_letter_routing_key="other"),
             queue("old.fed_by_a_watched_one", message_ttl=20),
         ],
         bindings=[
-            binding("dlx", "old.policy", "k"),
-            binding("dlx", "old.keeps", "k"),
+            *(binding("dlx", f"old.{name}", "k") for name in ("policy", "keeps", "tiny", "roomy")),
             binding("dlx", "old.fed_by_a_watched_one", "other"),
+            binding("amq.rabbitmq.trace", "old.traces", "#"),
         ],
     )
-    listing = path_of("queues", live.place.vhost)
-    wait_for(lambda: any(found.get("policy") for found in live.api.request("GET", listing)))
-    run = live.drill("drain-gate", queues="^old", quiet="500ms", lag="0s", every="250ms", within="60s")
-    assert (run.verdict, fired(run)) == ("invalid_run", {"no_traffic"}), str(run)
-    assert sorted(found.detail.partition(" can ")[0] for found in run.checks["no_traffic"].findings) == [
-        "old.argument has a message TTL and a",
-        "old.policy has a message TTL and b",
-    ]
+    live.until("old.policy", policy="p")
+    found = doubts(live.drill("drain-gate", queues="^old", **BRIEF))
+    assert {doubt.partition(", so ")[0] for doubt in found.values()} == {
+        "old.argument has a message TTL and a can dead-letter into it",
+        "old.policy has a message TTL and b can dead-letter into it",
+        "old.tiny has a byte limit that one message can exceed and b can dead-letter into it",
+        "old.traces has a length limit of 0 and the broker can feed it from amq.rabbitmq.trace",
+    }
+
+
+def test_the_gate_doubts_amqp_1_traffic_even_if_the_client_leaves_before_the_end(live, monkeypatch):
+    live.load(queues=[queue("q")])
+    listing = path_of("vhosts", live.place.vhost, "connections")
+    with other_protocols.amqp_1(live.place) as client:
+        live.until("q", consumers=0, messages_ready=0)
+        wait_for(lambda: live.api.request("GET", listing))
+
+        def pass_a_message_and_leave():
+            other_protocols.pass_through_amqp_1(client, "q")
+            live.until("q", consumers=1, messages=0)
+            client.close()
+            wait_for(lambda: not live.api.request("GET", listing))
+            live.until("q", consumers=0, messages=0)
+
+        before_samples(monkeypatch, {2: pass_a_message_and_leave})
+        found = doubts(live.drill("drain-gate", queues="q", **BRIEF))
+    assert "q can be reached over AMQP 1-0 (127.0.0.1:" in found["q"]
+
+
+def test_the_gate_doubts_mqtt_and_local_shovels_but_not_what_runs_on_a_channel(live, broker):
+    names = ("topic", "stomp", "local.from", "plain.from", "plain.to")
+    live.load(
+        queues=[*map(queue, names), queue("local.to", message_ttl=20), queue("plain.ttl", message_ttl=20)],
+        bindings=[binding("amq.topic", "topic", "#"), binding("amq.direct", "stomp", "k")],
+    )
+    for name, protocol, target in [("local", "local", "local.to"), ("plain", "amqp091", "plain.ttl")]:
+        ends = {"src-queue": f"{name}.from", "dest-queue": target, "dest-predeclared": True}
+        for end in ("src", "dest"):
+            ends |= {f"{end}-protocol": protocol, f"{end}-uri": live.url}
+        live.api.request("PUT", path_of("parameters", "shovel", live.place.vhost, name), {"value": ends})
+    with ExitStack() as clients:
+        clients.enter_context(other_protocols.mqtt(live.place, broker.mqtt_port))
+        clients.enter_context(other_protocols.stomp(live.place, broker.stomp_port, "stomp"))
+        for name in ("stomp", "local.from", "plain.from"):
+            live.until(name, consumers=1)
+        live.until("stomp", publish=1, deliver_get=1)
+        found = doubts(live.drill("drain-gate", queues=".", **BRIEF))
+    assert found.keys() == {"topic", "local.from", "local.to"}
+    assert "over MQTT" in found["topic"]
+    assert "has a consumer with no AMQP 0-9-1 channel" in found["local.from"]
+    assert "has a message TTL and the shovel local feeds it" in found["local.to"]
+
+
+def test_the_gate_needs_a_login_that_sees_the_clients_of_other_users(live, monkeypatch):
+    live.load(queues=[queue("q")])
+    user = live.place.service
+    monkeypatch.setenv("LIVE", live.place.url(user, live.place.host, live.place.ports[0]))
+
+    def run_as(tag):
+        live.api.request("PUT", path_of("users", user.user), {"password": user.password, "tags": tag})
+        return live.drill("drain-gate", queues="q", **BRIEF)
+
+    assert "give that login the tag monitoring" in doubts(run_as("management"))["q"]
+    assert run_as("monitoring").verdict == "pass"
 
 
 def test_a_gap_in_sampling_cannot_pass(live, monkeypatch):
     live.load(queues=[queue("q")])
-    pages, calls = Management.pages, []
-
-    def slow_each_second_time(*arguments):
-        calls.append(None)
-        if len(calls) % 2:
-            asyncio.run(asyncio.sleep(2.5))
-        return pages(*arguments)
-
-    wait_for(lambda: "messages_ready" in live.api.request("GET", path_of("queues", live.place.vhost, "q")))
-    monkeypatch.setattr(Management, "pages", slow_each_second_time)
-    run = live.drill("drain-gate", queues="q", quiet="1s", lag="0s", every="100ms", within="0s")
+    live.until("q", messages_ready=0)
+    # The gap itself: two intervals and 2 s are allowed.
+    before_samples(monkeypatch, {1: lambda: time.sleep(2.25)})
+    run = live.drill("drain-gate", queues="q", **BRIEF)
     assert (run.verdict, fired(run)) == ("invalid_run", {"watch_unbroken"}), str(run)
+
+
+@pytest.mark.parametrize("said", [{"disable_stats": True}, {"rates_mode": "none"}], ids=str)
+def test_a_broker_with_no_counters_is_refused(live, monkeypatch, said):
+    overview = Management.overview
+    monkeypatch.setattr(Management, "overview", lambda *arguments: overview(*arguments) | said)
+    with pytest.raises(wb.InputError, match="keeps no message counters"):
+        live.drill("drain-gate", queues=".")
 
 
 def test_what_cannot_be_read_is_an_error(live, monkeypatch):
@@ -161,27 +264,6 @@ def test_what_cannot_be_read_is_an_error(live, monkeypatch):
         live.drill("drain-gate", queues=".", management=None)
     assert "hunter2" not in str(refusal.value)
     assert not list(Path("runs").glob("*"))
-
-
-def exchange(name, kind="topic"):
-    return {
-        "name": name,
-        "type": kind,
-        "durable": True,
-        "auto_delete": False,
-        "internal": False,
-        "arguments": {},
-    }
-
-
-def binding(source, destination, key):
-    return {
-        "source": source,
-        "destination": destination,
-        "destination_type": "queue",
-        "routing_key": key,
-        "arguments": {},
-    }
 
 
 SOUND = {
@@ -230,6 +312,7 @@ def test_topology_against_a_live_broker(live):
         "no_drift": [
             "queue orders.a: is declared, and is not on the broker",
             "queue orders.dead: is on the broker",
+            "x-queue-type is 'quorum' in the declaration and 'classic' on the broker",
         ],
         "redeclarable": ["type is 'direct' in the declaration and 'topic'", "x-queue-type is 'quorum'"],
         "dead_letters_land": [
@@ -264,36 +347,101 @@ def test_the_files_stand_in_for_permissions_only_where_the_broker_hides_them(liv
     live.api.request("DELETE", path_of("users", user))
 
 
-def problems(declared, found):
-    both = (parse_definitions(table, "a test").placed_in("/") for table in (declared, found))
-    return [row.problem for row in Comparer(*both).examine() if row.problem]
-
-
-@pytest.mark.parametrize(
-    ("source", "key", "dead", "dead_key", "lands"),
-    [
-        ("direct", "a.b", "direct", "dead", False),
-        ("topic", "a.b", "topic", "b.*", False),
-        ("direct", "a.b", "topic", "a.*", True),
-        ("topic", "a.*", "direct", "a.b", True),
-        ("fanout", "ignored", "direct", "a.b", True),
-    ],
-)
-def test_a_dead_letter_keeps_the_key_that_it_came_with(source, key, dead, dead_key, lands):
+def test_a_policy_that_the_broker_skips_gives_no_dead_letter_exchange(live):
     table = {
-        "exchanges": [exchange("", "direct"), exchange("in", source), exchange("dlx", dead)],
-        "queues": [queue("q", dead_letter_exchange="dlx"), queue("dead")],
-        "bindings": [binding("", "q", "q"), binding("in", "q", key), binding("dlx", "dead", dead_key)],
+        "exchanges": [exchange("dlx", "fanout")],
+        "queues": [queue("in.classic"), queue("in.quorum", queue_type="quorum"), queue("dead")],
+        "bindings": [binding("dlx", "dead", "")],
+        "policies": [policy("p", "^in", **SKIPPED)],
     }
-    lost = "has the dead-letter exchange dlx, where no queue is bound for the key 'a.b'"
-    assert problems(table, table) == ([] if lands else [lost])
+    live.load(**table)
+    run = live.drill("topology", declared=write("d.json", json.dumps(table)))
+    assert (fired(run), run.checks["dead_letters_land"].examined) == ({"dead_letters_land"}, 2), str(run)
+    [finding] = run.checks["dead_letters_land"].findings
+    assert "in.classic" in finding.detail
+    assert "skips the whole policy p, because a classic queue has no delivery-limit" in finding.detail
 
 
-def test_two_declarations_of_a_queue_must_agree():
-    found = {"queues": [queue("q")]}
-    assert not problems({"queues": [queue("q") | {"type": "classic"}, queue("q")]}, found)
-    [problem] = problems({"queues": [queue("q") | {"type": "quorum"}, queue("q")]}, found)
-    assert "x-queue-type is 'quorum' in one and 'classic' in another" in problem
+def test_what_a_file_leaves_out_is_read_as_the_import_reads_it(live):
+    vhost = live.place.vhost
+    queues = [{"name": "q"}, {"name": "brief", "auto_delete": True}, {"name": "said", "type": "classic"}]
+    sections = {
+        "exchanges": [{"name": "e", "type": "fanout"}],
+        "queues": queues,
+        "bindings": [{"source": "e", "destination": "q", "destination_type": "queue"}],
+        "policies": [{"name": "p", "pattern": "q", "definition": {"max-length": 9}}],
+    }
+    table = {name: [entry | {"vhost": vhost} for entry in entries] for name, entries in sections.items()}
+    table["vhosts"] = [{"name": vhost, "metadata": {"default_queue_type": "quorum"}}]
+    live.api.request("POST", "definitions", table)
+    run = live.drill("topology", declared=write("d.json", json.dumps(table)))
+    assert fired(run) == {"no_drift"}, str(run)
+    [finding] = run.checks["no_drift"].findings
+    assert (
+        f"said in {vhost}: an import ignores its type 'classic', and makes a quorum queue" in finding.detail
+    )
+
+    export = live.api.request("GET", path_of("definitions", vhost))
+    assert live.drill("topology", declared=write("export.json", json.dumps(export))).verdict == "pass"
+
+
+# A value that the broker accepts, for each argument and policy key of that name.
+SETTINGS = {
+    **dict.fromkeys(("expires", "message-ttl", "max-length", "max-length-bytes"), 600_000),
+    **dict.fromkeys(("max-in-memory-length", "max-in-memory-bytes", "delivery-limit"), 5),
+    **dict.fromkeys(("consumer-timeout", "stream-max-segment-size-bytes"), 600_000),
+    "dead-letter-exchange": "dlx",
+    "dead-letter-routing-key": "k",
+    "dead-letter-strategy": "at-most-once",
+    "initial-cluster-size": 1,
+    "max-age": "1D",
+    "overflow": "reject-publish",
+    "queue-leader-locator": "balanced",
+    "queue-master-locator": "client-local",
+    "queue-mode": "lazy",
+    "queue-version": 2,
+    "stream-filter-size-bytes": 32,
+}
+ONLY_ARGUMENTS = {"max-priority": 3, "single-active-consumer": True, "quorum-initial-group-size": 1, "own": 1}
+
+
+@pytest.mark.parametrize("queue_type", TYPES)
+def test_declarations_are_refused_where_the_broker_refuses_them(live, queue_type):
+    def is_refused(declaration):
+        try:
+            live.api.request("PUT", path_of("queues", live.place.vhost, declaration["name"]), declaration)
+        except BrokerError as error:
+            assert "status 400" in str(error)
+            return True
+        return False
+
+    version, existing = live.api.version(), queue("q", queue_type=queue_type)
+    live.load(queues=[existing])
+    for key, value in (SETTINGS | ONLY_ARGUMENTS).items():
+        wanted = queue("q", queue_type=queue_type, **{key: value})
+        [(_, expected)] = differences("queue", wanted, existing, version)
+        assert is_refused(wanted) == expected, key
+    for number, new in enumerate(
+        [
+            queue("", queue_type=queue_type, max_priority=3),
+            queue("", queue_type=queue_type, delivery_limit=3),
+            queue("", queue_type=queue_type, dead_letter_routing_key="k"),
+            queue("", queue_type=queue_type) | {"auto_delete": True},
+        ]
+    ):
+        assert is_refused(new | {"name": f"new{number}"}) == any(objections(new, version)), new
+
+
+def test_policies_are_skipped_where_the_broker_skips_them(live):
+    version, vhost = live.api.version(), live.place.vhost
+    live.load(queues=[queue(name, queue_type=name) for name in TYPES])
+    for key, value in (SETTINGS | {"target-group-size": 1}).items():
+        live.api.request("PUT", path_of("policies", vhost, "p"), policy("p", ".", **{key: value}))
+        listing = live.api.request("GET", path_of("queues", vhost) + "?disable_stats=true")
+        applied = {found["name"] for found in listing if found.get("policy")}
+        assert applied == {name for name in TYPES if not foreign_policy_keys(name, {key: value}, version)}, (
+            key
+        )
 
 
 def test_manifests_against_a_history_on_a_private_broker():
@@ -308,25 +456,5 @@ kind: Deployment
     write("chart/queues.yaml", manifests)
     history = write("old.json", json.dumps({"queues": [queue("orders.dead") | {"vhost": "shop"}]}))
     run = wb.drill("topology", declared="chart", history=history)
-    assert fired(run) == {"redeclarable"}, str(run)
+    assert fired(run) == {"no_drift", "redeclarable"}, str(run)
     assert wb.load_scenario(run.folder / "scenario.toml").drill.history == (str(Path(history).resolve()),)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("a.json", '{"queues": [{"durable": true}]}', "missing required field `name`"),
-        ("a.json", "{}", "declares nothing"),
-        ("a.yaml", "kind: [", "not valid YAML"),
-        ("a.yaml", "[" * 150 + "]" * 150, "over the limit"),
-        (
-            "a.yaml",
-            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
-            "over the limit",
-        ),
-    ],
-    ids=range(5),
-)
-def test_bad_declarations(name, text, message):
-    with pytest.raises(wb.InputError, match=message):
-        wb.plan_drill("topology", declared=write(name, text), broker="env:LIVE")

@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from workbench.infra.brokers.base import BrokerError, Login
 from workbench.infra.passwords import has_torn_login
+from workbench.infra.queue_types import NEWEST, Version
 
 _PAGE_SIZE = 500
 _PORTS = {"amqp": 15672, "amqps": 15671}
@@ -105,6 +107,16 @@ class Management:
         if len(items) != answer["filtered_count"]:
             raise BrokerError(f"the listing of {path} changed while it was being read")
         return list(items.values())
+
+    def version(self) -> Version:
+        """A build from source may give none, and is taken for the newest."""
+        found = re.match(r"([1-9]\d*)\.(\d+)", str(self.request("GET", "overview").get("rabbitmq_version")))
+        return (int(found[1]), int(found[2])) if found else NEWEST
+
+    def sees_other_users(self) -> bool:
+        """If not, the listings of connections and consumers leave theirs out, and do not say so."""
+        tags = self.request("GET", "whoami")["tags"]
+        return "monitoring" in tags or "administrator" in tags
 
     def overview(self, vhost: str) -> dict[str, Any]:
         """Raises unless this is RabbitMQ, and the login can see into the virtual host."""

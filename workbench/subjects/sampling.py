@@ -10,11 +10,10 @@ from workbench.evidence.records import Inspected, QueueSample
 from workbench.infra.brokers.base import BrokerError
 from workbench.infra.management import Management, path_of
 from workbench.scenario.drills import Gate
-from workbench.subjects.inspection.comparing import Comparer
-from workbench.subjects.inspection.declarations import Declarations, read_vhost
+from workbench.subjects.inspection.blind_spots import BlindSpots
 
 _COLUMNS = (
-    "name,state,messages_ready,messages_unacknowledged,consumers,message_stats"
+    "name,type,state,messages_ready,messages_unacknowledged,consumers,message_stats"
     ",arguments,effective_policy_definition"
 )
 _COUNTERS = ("publish", "deliver_get", "ack", "redeliver")
@@ -37,21 +36,13 @@ def _numbers(queue: dict[str, Any]) -> tuple[int | None, int | None, int | None,
     return known.get("messages_ready"), known.get("messages_unacknowledged"), known.get("consumers"), traffic
 
 
-def _silent_exit(queue: dict[str, Any]) -> str | None:
-    """What lets a message leave this queue at once, with no counter moving."""
-    arguments, policy = queue.get("arguments") or {}, queue.get("effective_policy_definition") or {}
-    if "x-message-ttl" in arguments or "message-ttl" in policy:
-        return "a message TTL"
-    limits = ("max-length", "max-length-bytes")
-    if any(0 in (arguments.get(f"x-{key}"), policy.get(key)) for key in limits):
-        return "a length limit of 0"
-    return None
-
-
 class QueueWatch:
     def __init__(self, api: Management, vhost: str, pattern: str, gate: Gate) -> None:
         self._api, self._vhost, self._pattern, self._gate = api, vhost, pattern, gate
         self._latest: list[dict[str, Any]] = []
+        self._blind_spots = BlindSpots(api, vhost)
+        # Those of every sample since the queues became calm, because one may connect only now and then.
+        self._uncounted_clients: dict[str, str] = {}
 
     def require_queues(self) -> None:
         overview = self._api.overview(self._vhost)
@@ -65,31 +56,9 @@ class QueueWatch:
     async def watch(self, rig: Rig) -> None:
         await self._sample(rig)
         if not rig.ended_by:
-            for name, doubt in (await asyncio.to_thread(self._blind_spots)).items():
+            doubts = await asyncio.to_thread(self._blind_spots.doubts, self._latest, self._uncounted_clients)
+            for name, doubt in doubts.items():
                 rig.recorder.note(Inspected(aspect="blind_spot", thing=name, problem=doubt))
-
-    def _blind_spots(self) -> dict[str, str]:
-        """Neither a dead letter's arrival nor its expiry is counted, so it could pass between two samples."""
-        exits = {queue["name"]: way for queue in self._latest if (way := _silent_exit(queue))}
-        if not exits:
-            return {}
-        try:
-            found = read_vhost(self._api, self._vhost)
-        except BrokerError as error:
-            return {
-                name: f"{name} has {way}, and what dead-letters into it could not be read: {error}"
-                for name, way in exits.items()
-            }
-        routes, watched = Comparer(Declarations(), found), {queue["name"] for queue in self._latest}
-        doubts: dict[str, str] = {}
-        # What a watched queue passes on was counted as it entered that one, or is doubted there.
-        for source in (queue for queue in found.queues if queue.name not in watched):
-            for name in routes.may_dead_letter_to(source, exits.keys() - doubts.keys()):
-                doubts[name] = (
-                    f"{name} has {exits[name]} and {source.name} can dead-letter into it, so messages could pass"
-                    f" with no counter moving; watch {source.name} too, or end that route"
-                )
-        return doubts
 
     async def _sample(self, rig: Rig) -> None:
         gate, clock = self._gate, rig.clock
@@ -100,9 +69,10 @@ class QueueWatch:
             began_ms = clock.now_ms
             try:
                 reading: Reading | None = await asyncio.to_thread(self._read)
+                clients = await asyncio.to_thread(self._blind_spots.uncounted_clients)
             except BrokerError as error:
                 rig.log(f"a sample failed: {error}")
-                reading = None
+                reading, clients = None, {}
             for name, (ready, unacknowledged, consumers, traffic) in (reading or {}).items():
                 rig.recorder.note(
                     QueueSample(
@@ -122,6 +92,7 @@ class QueueWatch:
             is_calm = bool(reading) and all(map(self._is_empty, (reading or {}).values()))
             is_unchanged = calm_since_ms is not None and reading == before
             calm_since_ms = None if not is_calm else calm_since_ms if is_unchanged else began_ms
+            self._uncounted_clients = (self._uncounted_clients if is_unchanged else {}) | clients
             before = reading
             if rig.ended_by or (calm_since_ms is not None and began_ms - calm_since_ms >= watch_ms):
                 return

@@ -1,24 +1,30 @@
 """Topology as it is declared: in `definitions.json`, or in the manifests of RabbitMQ's Kubernetes operator."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from workbench.errors import InputError
 from workbench.infra.management import Management, path_of
+from workbench.infra.queue_types import type_named
 from workbench.scenario.files import read_json, read_yaml
 
 _MAX_BYTES = 32 << 20
 _SUFFIXES = (".json", ".yaml", ".yml")
+_NO_DEFAULT = {"exchanges": "type", "bindings": "destination_type"}
+
+Fields = dict[str, Any]
 
 
 class Named(msgspec.Struct, kw_only=True):
     name: str
     vhost: str = ""
-    durable: bool = False
-    auto_delete: bool = False
+    durable: bool = True
+    # RabbitMQ 3 stores `undefined` for an exchange that was imported without it, and then refuses either value.
+    auto_delete: bool | None = False
     arguments: dict[str, Any] = {}
 
 
@@ -28,8 +34,19 @@ class Exchange(Named):
 
 
 class Queue(Named):
-    type: str | None = None
     exclusive: bool = False
+    # The `type` beside the name, in a definitions file. An export writes it, and an import ignores it.
+    stated_type: str | None = None
+
+    @property
+    def queue_type(self) -> str:
+        return str(self.arguments.get("x-queue-type", "classic"))
+
+    def typed(self, default: str | None) -> "Queue":
+        """As the broker would create it. One that cannot be of the virtual host's default type is classic."""
+        is_lasting = self.durable and not self.auto_delete and not self.exclusive
+        name = type_named(self.arguments.get("x-queue-type")) or (default if is_lasting else None)
+        return replace(self, arguments=self.arguments | {"x-queue-type": name or "classic"})
 
 
 class Binding(msgspec.Struct, kw_only=True):
@@ -80,29 +97,76 @@ class Declarations(msgspec.Struct):
         """An export of one virtual host does not name it."""
         for entry in self.entries():
             entry.vhost = entry.vhost or vhost
+        for own in self.vhosts:
+            own.name = own.name or vhost
         return self
+
+    def default_types(self) -> dict[str, str]:
+        return {vhost.name: vhost.default_queue_type for vhost in self.vhosts if vhost.default_queue_type}
+
+    def typed(self, default_types: Mapping[str, str]) -> "Declarations":
+        return replace(self, queues=[queue.typed(default_types.get(queue.vhost)) for queue in self.queues])
 
     def extend(self, other: "Declarations") -> None:
         for section in self.__struct_fields__:
             getattr(self, section).extend(getattr(other, section))
 
 
-def parse_definitions(table: Mapping[str, Any], source: object) -> Declarations:
-    def tidy(entry: Any) -> Any:
+def _parse(table: Mapping[str, Any], source: object, adapt: Callable[[str, Fields], Fields]) -> Declarations:
+    """Each source has defaults and spellings of its own, which `adapt` resolves."""
+
+    def tidy(section: str, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
         # Erlang writes an empty table as an empty list.
-        return (
-            {key: value for key, value in entry.items() if value not in (None, [])}
-            if isinstance(entry, dict)
-            else entry
-        )
+        return adapt(section, {key: value for key, value in entry.items() if value not in (None, [])})
 
     sections = {
-        name: list(map(tidy, found)) if isinstance(found, list) else found for name, found in table.items()
+        name: [tidy(name, entry) for entry in found] if isinstance(found, list) else found
+        for name, found in table.items()
     }
     try:
         return msgspec.convert(sections, Declarations, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def _as_stored(section: str, entry: Fields) -> Fields:
+    """The broker's listings give a queue's true `type`, and the operator sends a manifest's as the argument."""
+    arguments = entry.get("arguments", {})
+    if section == "queues" and entry.get("type") and isinstance(arguments, dict):
+        return entry | {"arguments": arguments | {"x-queue-type": type_named(entry["type"])}}
+    if entry.get("auto_delete") == "undefined":
+        return entry | {"auto_delete": None}
+    if section == "vhosts":
+        return entry | {"default_queue_type": type_named(entry.get("default_queue_type"))}
+    return entry
+
+
+def parse_definitions(table: Mapping[str, Any], source: object) -> Declarations:
+    """As the broker's import reads them."""
+
+    def adapt(section: str, entry: Fields) -> Fields:
+        if (needed := _NO_DEFAULT.get(section)) and needed not in entry:
+            name = entry.get("name", entry.get("destination"))
+            raise InputError(f"{source}: {name!r} in `{section}` has no `{needed}`, so an import would fail")
+        if section == "queues":
+            return entry | {"stated_type": type_named(entry.get("type"))}
+        if section == "bindings":
+            return {"routing_key": "undefined"} | entry
+        if section == "vhosts":
+            metadata = entry.get("metadata")
+            default = metadata.get("default_queue_type") if isinstance(metadata, dict) else None
+            return entry | {"default_queue_type": type_named(default)}
+        return entry
+
+    # An export of one virtual host has its metadata at the top.
+    own = {"vhosts": [{"name": "", "metadata": table["metadata"]}]} if "metadata" in table else {}
+    return _parse({**own, **table}, source, adapt)
+
+
+def parse_answer(listings: Mapping[str, Any]) -> Declarations:
+    return _parse(listings, "the broker", _as_stored)
 
 
 def read_vhost(api: Management, vhost: str) -> Declarations:
@@ -111,7 +175,7 @@ def read_vhost(api: Management, vhost: str) -> Declarations:
         for section in ("exchanges", "queues", "bindings")
     }
     policies = api.request("GET", path_of("policies", vhost))
-    return parse_definitions(sections | {"policies": policies}, "the broker")
+    return parse_answer(sections | {"policies": policies})
 
 
 _SECTIONS = {
@@ -139,7 +203,7 @@ def _from_manifests(documents: Iterable[Any], source: Path) -> Declarations:
         ):
             if not isinstance(spec := manifest.get("spec"), dict):
                 raise InputError(f"{source}: a {manifest['kind']} has no `spec`")
-            entry = {"vhost": "/", **{_RENAMED.get(key, key): value for key, value in spec.items()}}
+            entry = {_RENAMED.get(key, key): value for key, value in spec.items()}
             if section == "permissions":
                 reference, allowed = (
                     value if isinstance(value, dict) else {}
@@ -147,7 +211,13 @@ def _from_manifests(documents: Iterable[Any], source: Path) -> Declarations:
                 )
                 entry |= {"user": spec.get("user") or reference.get("name"), **allowed}
             table.setdefault(section, []).append(entry)
-    return parse_definitions(table, source)
+    return _parse(table, source, _as_the_operator_reads)
+
+
+def _as_the_operator_reads(section: str, entry: Fields) -> Fields:
+    # From version 1.20, it makes a queue durable unless told otherwise. It does not do so for an exchange.
+    defaults = {"vhost": "/", "durable": section == "queues", "destination_type": "exchange"}
+    return _as_stored(section, defaults | entry)
 
 
 def _manifests(documents: Iterable[Any]) -> Iterator[dict[str, Any]]:

@@ -14,13 +14,14 @@ from workbench.infra.management import Management, NotFound, NotPermitted, path_
 from workbench.scenario.drills import TopologyDrill
 from workbench.scenario.model import Scenario
 from workbench.subjects.inspection.base import Inspection
-from workbench.subjects.inspection.comparing import Comparer, Grants
+from workbench.subjects.inspection.comparing import Comparer
 from workbench.subjects.inspection.declarations import (
     Declarations,
-    parse_definitions,
+    parse_answer,
     read_declarations,
     read_vhost,
 )
+from workbench.subjects.inspection.permissions import Grants
 
 _REHEARSED = (str(Path(__file__).with_name("rehearsal.yaml")),)
 
@@ -55,7 +56,7 @@ class TopologySubject(Inspection):
 
     def furnish(self, api: Management) -> None:
         history = self._history.placed_in(self._drill.vhost or "/")
-        defaults = {vhost.name: vhost.default_queue_type for vhost in history.vhosts}
+        defaults = history.default_types()
         for vhost in {
             entry.vhost
             for entry in (*history.entries(), *self._declared.placed_in(self._drill.vhost or "/").entries())
@@ -64,8 +65,6 @@ class TopologySubject(Inspection):
                 "PUT", path_of("vhosts", vhost), {"default_queue_type": defaults.get(vhost) or "classic"}
             )
         table: dict[str, Any] = msgspec.to_builtins(history)
-        for queue in table["queues"]:
-            queue["arguments"] |= {"x-queue-type": queue["type"]} if queue["type"] else {}
         table["permissions"] = [given for given in table["permissions"] if given["user"] != api.login.user]
         names = {permission["user"] for permission in table["permissions"]}
         users = [{"name": name, "password": secrets.token_hex(16), "tags": ""} for name in names]
@@ -78,9 +77,9 @@ class TopologySubject(Inspection):
         for name in vhosts:
             api.overview(name)
             found.extend(read_vhost(api, name))
-        found.extend(parse_definitions({"vhosts": api.request("GET", "vhosts")}, "the broker"))
+        found.extend(parse_answer({"vhosts": api.request("GET", "vhosts")}))
         grants = self._grants(api, self._user) if self._user else None
-        self._examined = Comparer(declared, found, self._drill.names).examine(grants)
+        self._examined = Comparer(declared, found, api.version(), self._drill.names).examine(grants)
 
     def _grants(self, api: Management, user: str) -> Grants:
         declared = [permission for permission in self._declared.permissions if permission.user == user]
@@ -95,7 +94,7 @@ class TopologySubject(Inspection):
                 ) from None
             self._permissions_are_hidden = self.is_live
             return Grants(user, declared)
-        found = parse_definitions({"permissions": answer}, "the broker").permissions
+        found = parse_answer({"permissions": answer}).permissions
         # A live broker's "none" is an answer. A history may simply leave permissions out.
         return Grants(user, found if self.is_live else [*declared, *found])
 
