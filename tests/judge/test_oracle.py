@@ -23,6 +23,7 @@ from workbench.judge import judging
 from workbench.judge.check import built_in_checks
 from workbench.scenario.loading import load_scenario
 from workbench.scenario.workload import Workload
+from workbench.secrets.hiding import Secrets
 
 BYPASS, REPLAY = Route.dedupe_bypass_throttled, Route.replay_through_dedupe
 PLACES = [
@@ -69,7 +70,7 @@ def random_history(seed):
 
 
 def findings_in_sql(history):
-    recorder, frames = Recorder(SimpleNamespace(now_ms=100), history.nodes), []
+    recorder, frames = Recorder(SimpleNamespace(now_ms=100), history.nodes, Secrets()), []
     run = {"scenario_toml": "", "subject": "", "is_model": True, "started_at": "", "time_scale": None}
     recorder.note(
         RunRecord(scenario="x", seed=0, duration_ms=1, planned_phases=[], status="completed", **run)

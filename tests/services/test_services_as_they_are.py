@@ -272,8 +272,8 @@ def test_a_broker_that_refuses_the_login_or_the_connection(run_service, users_br
         ({"faults": [{"kind": "jitter"}]}, "in-process pipeline"),
         ({"faults": [{"kind": "reset", "for": "1s"}]}, "takes no `for`"),
         ({"service": {"command": "no-such-program"}}, "no program 'no-such-program'"),
-        ({"service": {"command": "run amqp://me:hunter2@localhost"}}, "holds a password"),
-        ({"service": {"command": "env PGPASSWORD=hunter2 true"}}, "holds a password"),
+        ({"service": {"command": "run amqp://me:hunter2@localhost"}}, "no program 'run'"),
+        ({"service": {"command": "true ${env:NOT_SET_ANYWHERE}"}}, "set NOT_SET_ANYWHERE"),
         ({"time_scale": 60}, "in real time"),
     ],
 )

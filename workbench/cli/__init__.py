@@ -53,16 +53,16 @@ def main() -> NoReturn:
         print("workbench: interrupted", file=sys.stderr)
         status = _INVALID
     except Exception:
-        from workbench.infra.passwords import without_url_passwords
+        from workbench.secrets.hiding import Secrets
 
-        print(without_url_passwords(traceback.format_exc()), end="", file=sys.stderr)
+        print(Secrets().hide(traceback.format_exc()), end="", file=sys.stderr)
         status = _INVALID
     sys.exit(status or 0)
 
 
 def _refuse(message: str) -> int:
-    from workbench.infra.passwords import without_url_passwords
+    from workbench.secrets.hiding import Secrets
     from workbench.views.document import visible
 
-    print(f"workbench: {visible(without_url_passwords(message))}", file=sys.stderr)
+    print(f"workbench: {visible(Secrets().hide(message))}", file=sys.stderr)
     return _REFUSED

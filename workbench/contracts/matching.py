@@ -13,7 +13,8 @@ from workbench.contracts.pacts import JSON, Interaction, media_type
 from workbench.contracts.rules import child
 from workbench.contracts.traffic import Sent
 from workbench.errors import InputError
-from workbench.infra.passwords import without_url_passwords
+from workbench.secrets.names import holds_secret
+from workbench.secrets.shapes import HIDDEN, masked, secrets_in
 
 _CONTENT_TYPE_HEADERS = ("content_type", "contentType", "content-type", "Content-Type")
 _BAD_PATTERN = ("not a valid regular expression", "Parsing datetime pattern", "Could not apply")
@@ -123,13 +124,18 @@ class Matcher:
 
 
 def shown(value: object, limit: int = _SHOWN_CHARACTERS) -> str:
-    text = without_url_passwords(str(value))
+    text = str(value)
+    text = masked(text, secrets_in(text))
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
 def _in_words(told: dict[str, Any], sent: Sent, names: Mapping[str, str]) -> Iterator[Mismatch]:
     reason, path = told.get("mismatch", ""), told.get("path", "$")
     expected, actual = (shown(told.get(side) or "nothing") for side in ("expected", "actual"))
+    # A value is quoted apart from its key, which may be all that marks it as a secret.
+    value = str(told.get("actual") or "").strip('"')
+    if holds_secret(told.get("key") or path.rpartition(".")[2], value) and value[0] not in "[{":
+        reason, actual = reason.replace(value, HIDDEN), shown(str(told["actual"]).replace(value, HIDDEN))
     if "key" in told:
         name = names.get(told["key"], told["key"])
         path, reason = f"header {name}", reason.partition("' - ")[2]

@@ -13,6 +13,7 @@ from workbench.contracts.limits import MAX_LINE_BYTES
 from workbench.errors import InputError
 from workbench.evidence.records import Published
 from workbench.scenario.files import require_file
+from workbench.secrets.shapes import HIDDEN
 
 if TYPE_CHECKING:
     from workbench.evidence.database import Connection
@@ -28,6 +29,8 @@ class Sent(NamedTuple):
     body: bytes
     # A line of a file can only give its body as JSON, where a string may stand for plain text.
     is_from_a_line: bool = False
+    # It is a run's stored copy, and a secret was hidden in it.
+    is_altered: bool = False
 
 
 class _Line(msgspec.Struct):
@@ -80,7 +83,8 @@ def read_captured(connection: Connection) -> Iterator[Sent]:
     cursor = connection.execute(f"select {', '.join(names)} from published order by number")
     while rows := cursor.fetchmany(_ROWS_AT_ONCE):
         for row in rows:
-            yield as_sent(Published(**dict(zip(names, row, strict=True))))
+            sent = as_sent(Published(**dict(zip(names, row, strict=True))))
+            yield sent._replace(is_altered=HIDDEN.encode() in sent.body or HIDDEN in str(sent.headers))
 
 
 def past_the_bound(missed: int) -> list[str]:

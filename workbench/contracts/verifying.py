@@ -6,12 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from workbench.contracts.limits import MAX_ROUTING_KEYS
 from workbench.contracts.matching import Matcher, Mismatch, Unreadable, shown, why_unusable
 from workbench.contracts.pacts import Interaction, Pact
 from workbench.contracts.traffic import Sent
 from workbench.errors import InputError
 from workbench.judge.findings import Found, Kind
+from workbench.secrets.hiding import Secrets
+from workbench.secrets.shapes import HIDDEN
 
 _NAMED_MESSAGES = 5
 _PATHS_AN_INTERACTION = 100
@@ -85,7 +89,7 @@ def verify(
     named_keys = {tally.interaction.key for tally in tallies}
     uncovered: dict[str, _Alike] = {}
     unread: dict[str, _Alike] = {}
-    messages = covered = 0
+    messages = compared = 0
     for sent in traffic:
         messages += 1
         if sent.routing_key not in named_keys:
@@ -93,13 +97,15 @@ def verify(
                 sent = sent._replace(routing_key="(other keys)")
             uncovered.setdefault(sent.routing_key, _Alike(Mismatch("", ""))).add(sent.name)
         elif sent.routing_key in by_key:
-            covered += 1
             try:
                 for alternatives in by_key[sent.routing_key].values():
                     _hold(sent, alternatives)
+                compared += 1
             except Unreadable as error:
                 unread.setdefault(str(error), _Alike(Mismatch("", ""))).add(sent.name)
+    hide = Secrets().hide
     findings = [found for tally in tallies for found in _findings_of(tally, by_key)]
+    findings = [replace(found, message=hide(found.message)) for found in findings]
     gaps = [
         *gaps,
         *(f"{alike.names[0]} was not verified: {why}{alike.others}" for why, alike in unread.items()),
@@ -108,9 +114,10 @@ def verify(
     for key, alike in uncovered.items():
         text = f"no pact covers {shown(key)}: {alike.names[0]}{alike.others}"
         findings.append(Found("uncovered", shown(key), text, severity="note"))
+    usable = sum(not tally.problem for tally in tallies)
     kinds = [
-        Kind("mismatch", "Each message is as its pacts say", "messages", covered),
-        Kind("unverified", "Each interaction met a real message", "interactions", len(tallies)),
+        Kind("mismatch", "Each message that was compared is as its pacts say", "compared messages", compared),
+        Kind("unverified", "Each usable interaction met a real message", "usable interactions", usable),
         Kind("unusable", "The engine can apply each interaction", "interactions", len(tallies)),
         Kind("unread", "All the traffic was read", "messages", messages),
         Kind("uncovered", "Traffic that no pact covers is listed", "messages", messages),
@@ -133,6 +140,12 @@ def _hold(sent: Sent, alternatives: list[tuple[Tally, Matcher]]) -> None:
     for tally, mismatches in results:
         tally.matched += not mismatches
     nearest, mismatches = min(results, key=lambda result: len(result[1]))
+    # Hiding changes a value, and never its type.
+    is_by_hiding = all(HIDDEN in one.text and "Type mismatch" not in one.text for one in mismatches)
+    if mismatches and sent.is_altered and is_by_hiding:
+        raise Unreadable(
+            "its pact looks at a secret, which the run did not store; name the pact in service.pacts"
+        )
     if mismatches:
         nearest.fail(sent.name, mismatches)
 

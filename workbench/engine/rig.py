@@ -15,9 +15,9 @@ from workbench.errors import InputError, StageUnavailable
 from workbench.evidence import layout
 from workbench.evidence.recorder import Recorder
 from workbench.evidence.records import Failure, FailureKind
-from workbench.infra.passwords import passwords_in_environment, without_passwords
 from workbench.scenario.durations import format_duration
 from workbench.scenario.model import Scenario
+from workbench.scenario.references import secrets_of
 from workbench.scenario.workload import Workload
 
 _MAX_FAILURES = 16
@@ -29,11 +29,11 @@ class Rig:
         self.scenario = scenario
         self.folder = folder
         self.clock: Clock = WallClock(scenario.time_scale) if scenario.time_scale else VirtualClock()
-        self.recorder = Recorder(self.clock, scenario.nodes)
+        self.secrets = secrets_of(scenario)
+        self.recorder = Recorder(self.clock, scenario.nodes, self.secrets)
         self.windows = scenario.windows()
         self.workload = Workload(scenario, self.windows)
         self.phase = "starting"
-        self.secrets = passwords_in_environment()
         # Why the run is ending early, if it is. A missed deadline does not end it early.
         self.ended_by: FailureKind | None = None
         # What starting the subject showed to be wrong with the input. There was no load, so there is no run.
@@ -57,11 +57,10 @@ class Rig:
 
     def fail(self, kind: FailureKind, message: str, error: BaseException | None = None) -> None:
         """Record a failure. Safe from any thread."""
-        message = self.without_secrets(message)
         identity = message if error is None else id(error)
         if identity not in self._failures and len(self._failures) < _MAX_FAILURES:
             self._failures[identity] = error  # Kept, so that its id is not used again.
-            trace = self.without_secrets("".join(traceback.format_exception(error))) if error else None
+            trace = "".join(traceback.format_exception(error)) if error else None
             self.recorder.note(
                 Failure(
                     number=len(self._failures),
@@ -83,13 +82,10 @@ class Rig:
         kind: FailureKind = "not_started" if self.phase == "starting" else "crashed"
         self.fail(kind, f"{culprit} raised {describe(error)}", error)
 
-    def without_secrets(self, text: str) -> str:
-        return without_passwords(text, self.secrets)
-
     def log(self, message: object) -> None:
         path = self.folder / layout.SUBJECT_LOG
         with suppress(OSError), path.open("a", encoding="utf-8", errors="backslashreplace") as log:
-            log.write(f"[{format_duration(self.clock.now_ms)}] {self.without_secrets(str(message))}\n")
+            log.write(f"[{format_duration(self.clock.now_ms)}] {self.secrets.hide(str(message))}\n")
 
     def spawn(self, work: Coroutine[Any, Any, None], culprit: str) -> asyncio.Task[bool]:
         """A task that reports what it raises. Its result is whether it returned."""

@@ -19,6 +19,7 @@ from workbench.scenario.event import NODE_SLOTS, Event, encode
 from workbench.scenario.workload import Chunk
 from workbench.scenario.workload.columns import Array, Columns, concatenate
 from workbench.scenario.workload.events import payload_columns
+from workbench.secrets.hiding import Secrets
 
 _EGRESS = place(Point.egress)
 _KEPT_CONTENTS = 10_000
@@ -53,18 +54,22 @@ def _take(items: list[Any], count: int | None = None) -> list[Any]:
     return taken
 
 
-def as_row(record: Record) -> tuple[str, str | None, dict[str, Any]]:
-    fields = msgspec.structs.asdict(record).items()
+def as_row(record: Record, secrets: Secrets) -> tuple[str, str | None, dict[str, Any]]:
+    fields = msgspec.structs.asdict(record)
+    for name in filter(fields.get, record.free_text):
+        fields[name] = secrets.hide(fields[name])
+    for name in filter(fields.get, record.judged_text):
+        fields[name] = secrets.hide_in_message(fields[name])
     return (
         record.table,
         record.identity,
-        {name: printable(value) if isinstance(value, str) else value for name, value in fields},
+        {name: printable(value) if isinstance(value, str) else value for name, value in fields.items()},
     )
 
 
 class Recorder:
-    def __init__(self, clock: HasTime, nodes: tuple[str, ...]) -> None:
-        self._clock = clock
+    def __init__(self, clock: HasTime, nodes: tuple[str, ...], secrets: Secrets) -> None:
+        self._clock, self._secrets = clock, secrets
         self._keys = Keys(nodes)
         self._events: list[tuple[list[str], Columns]] = []
         self._attempts: list[Any] = []
@@ -116,7 +121,7 @@ class Recorder:
         self._sightings.extend((event_id, at_ms, _EGRESS))
 
     def note(self, record: Record) -> None:
-        self._rows.append(as_row(record))
+        self._rows.append(as_row(record, self._secrets))
 
     def flush(self) -> Frame:
         """Take all that has been recorded. Effects are taken before causes, so that none lacks its cause."""
@@ -140,10 +145,11 @@ class Recorder:
         }
         tables["sightings"], altered = self._sighting_columns(sightings)
         for index, content in altered:
-            text = content[:_CONTENT_BYTES].decode(errors="replace")
+            text = self._secrets.hide(content.decode(errors="replace"))[:_CONTENT_BYTES]
             rows.append(("raw.contents", None, {"position": first_position + index, "content": text}))
         for key, event_id in _take(self._keys.new_foreign):
-            rows.append(("raw.foreign_ids", None, {"event_key": key, "event_id": event_id}))
+            shown = self._secrets.hide_in_message(event_id)
+            rows.append(("raw.foreign_ids", None, {"event_key": key, "event_id": shown}))
         return Frame(at_ms, {name: pack(name, columns) for name, columns in tables.items()}, rows)
 
     def _event_columns(self, chunks: list[tuple[list[str], Columns]]) -> Columns:

@@ -58,6 +58,9 @@ class Record(msgspec.Struct, kw_only=True):
 
     table: ClassVar[str]
     identity: ClassVar[str | None] = None
+    # Secrets are hidden in these fields as it is noted. Checks read the second kind, so less may change there.
+    free_text: ClassVar[tuple[str, ...]] = ()
+    judged_text: ClassVar[tuple[str, ...]] = ()
 
 
 Status = Literal["running", "completed", "interrupted", "crashed", "not_started", "unsealed"]
@@ -93,6 +96,7 @@ class Setting(Record):
 
 class FaultRecord(Record):
     table = "faults"
+    free_text = ("detail",)
     identity = "fault"
 
     fault: int
@@ -113,6 +117,7 @@ class FaultRecord(Record):
 
 class PhaseRecord(Record):
     table = "shutdown"
+    free_text = ("detail",)
     identity = "step"
 
     step: int
@@ -140,6 +145,7 @@ class Callback(Record):
     """A peer state or an error that the transport reported."""
 
     table = "callbacks"
+    free_text = ("detail",)
 
     at_ms: float
     kind: Literal["peer_state", "error"]
@@ -152,6 +158,7 @@ class ConnectionRecord(Record):
     """One connection of a service, as the proxy saw it."""
 
     table = "connections"
+    free_text = ("broker_error",)
     identity = "connection"
 
     connection: int
@@ -202,6 +209,7 @@ class Inspected(Record):
     """One thing that the topology drill compared, or a queue whose traffic the drain gate could not see."""
 
     table = "inspected"
+    free_text = ("problem",)
 
     aspect: str
     thing: str
@@ -221,6 +229,7 @@ class Message(Record):
     """A copy of a message, as the workbench read it from a queue."""
 
     table = "messages"
+    judged_text = ("event_id", "headers", "body")
 
     at_ms: float
     event_id: str
@@ -234,6 +243,7 @@ class Published(Record):
     """A copy of a message, as the proxy saw the subject publish it. Properties and headers are JSON."""
 
     table = "published"
+    judged_text = ("event_id", "properties", "headers", "body")
 
     number: int
     at_ms: float
@@ -258,6 +268,7 @@ class PactFinding(Record):
     """What verifying the service's pacts found, with a row of the kind `verified` for each interaction that held."""
 
     table = "pact_findings"
+    free_text = ("path", "message")
 
     kind: str
     severity: str
@@ -269,6 +280,7 @@ class Snapshot(Record):
     """What a package said of itself at the end, as JSON. No check rests on it."""
 
     table = "snapshots"
+    judged_text = ("document",)
 
     name: str
     document: str
@@ -287,6 +299,7 @@ class Anomaly(Record):
     """What the order stage of an imported run logged."""
 
     table = "anomalies"
+    free_text = ("message",)
 
     at_ms: float | None
     kind: str
@@ -319,6 +332,7 @@ class Failure(Record):
     """Number 1 is the first failure. The rest happened while cleaning up after it."""
 
     table = "failures"
+    free_text = ("message", "traceback")
     identity = "number"
 
     number: int

@@ -17,7 +17,7 @@ from workbench.explore.stored_run import StoredRun
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
 from workbench.judge.results import Summary
-from workbench.scenario.loading import ScenarioSource, load_scenario, scenario_text
+from workbench.scenario.loading import ScenarioSource, load_scenario, remember_literals, scenario_text
 from workbench.scenario.model import Scenario
 from workbench.scenario.service import plain_node
 from workbench.subjects.choosing import subject_of
@@ -69,6 +69,7 @@ def write_scenario(scenario: Scenario, folder: Path) -> str:
     kept = (str(folder.resolve() / layout.USER_CHECKS),) if scenario.checks else ()
     text = scenario_text(scenario.model_copy(update={"checks": kept}), folder)
     layout.write_atomically(folder / layout.SCENARIO, text)
+    remember_literals(scenario, folder / layout.SCENARIO)
     return text
 
 

@@ -12,6 +12,7 @@ from workbench.importers.harness_files import HarnessRun, find_harness_runs, nam
 from workbench.importers.records import records_of
 from workbench.importers.settings import scenario_of
 from workbench.scenario.loading import scenario_text
+from workbench.secrets.hiding import Secrets
 
 
 def import_runs(source: Path, output_dir: Path) -> list[Path]:
@@ -41,9 +42,9 @@ def _import(run: HarnessRun, output_dir: Path) -> Path:
             layout.write_atomically(folder / layout.SCENARIO, text)
         sealer = Sealer(folder)
         try:
-            sealer.builder.add(
-                [Frame(run.elapsed_ms, {}, list(map(as_row, records_of(run, scenario, text))))]
-            )
+            secrets = Secrets()
+            rows = [as_row(record, secrets) for record in records_of(run, scenario, text)]
+            sealer.builder.add([Frame(run.elapsed_ms, {}, rows)])
             sealer.builder.finish()
             sealer.publish()
         finally:

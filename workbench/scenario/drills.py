@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 from workbench.errors import InputError
 from workbench.scenario.durations import format_duration
 from workbench.scenario.validation import (
-    PASSWORD_IN_URL,
     Count,
     Duration,
     Length,
@@ -19,6 +18,7 @@ from workbench.scenario.validation import (
     fold,
     one_of,
 )
+from workbench.secrets.shapes import secrets_in
 
 
 def _pattern(text: str) -> str:
@@ -32,7 +32,7 @@ def _pattern(text: str) -> str:
 
 
 def _address(url: str) -> str:
-    if PASSWORD_IN_URL.search(url) or not url.lower().startswith(("http://", "https://")):
+    if any(secrets_in(url)) or not url.lower().startswith(("http://", "https://")):
         raise InputError("must look like http://HOST:15672, with the login left in the broker's variable")
     return url
 

@@ -16,11 +16,14 @@ from workbench.scenario.modules import is_code_file, is_javascript, is_path
 from workbench.scenario.outbox import OUTBOX_DEFAULTS
 from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
+from workbench.scenario.references import variables_of, with_references
 from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
 _DRILL_PATHS = ("declared", "history")
+# By the file that this process stored without them, so that it can shrink a run that it has just made.
+_LITERALS: dict[Path, Mapping[str, str]] = {}
 
 
 def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
@@ -41,7 +44,20 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
         table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
     scenario = validate(Scenario, table, label, flags)
     paths = _moved_paths(scenario, lambda path: _resolved(Path(path)))
-    return scenario.model_copy(update=paths | _implied_by_javascript(scenario))
+    scenario = scenario.model_copy(update=paths | _implied_by_javascript(scenario))
+    return with_references(scenario, _literals_of(source))
+
+
+def remember_literals(scenario: Scenario, stored_as: Path) -> None:
+    if scenario.literals:
+        _LITERALS[stored_as.resolve()] = scenario.literals
+
+
+def _literals_of(source: ScenarioSource) -> Mapping[str, str]:
+    if isinstance(source, Scenario):
+        return source.literals
+    stored = _LITERALS.get(Path(source).resolve(), {}) if isinstance(source, str | os.PathLike) else {}
+    return {name: value for name, value in stored.items() if not os.environ.get(name)}
 
 
 def _resolved(path: Path) -> str:
@@ -64,7 +80,12 @@ def _implied_by_javascript(scenario: Scenario) -> dict[str, Any]:
 
 def scenario_text(scenario: Scenario, folder: Path) -> str:
     """The whole scenario, as a file to keep in this folder."""
-    return tomli_w.dumps(relative_table(scenario, folder))
+    return heading(scenario) + tomli_w.dumps(relative_table(scenario, folder))
+
+
+def heading(scenario: Scenario) -> str:
+    variables = variables_of(scenario)
+    return f"# To run this, set {', '.join(variables)} in the environment.\n" if variables else ""
 
 
 def relative_table(scenario: Scenario, folder: Path) -> dict[str, Any]:

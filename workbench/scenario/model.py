@@ -1,9 +1,10 @@
-"""The scenario: everything needed to repeat a run, and nothing live or secret."""
+"""The scenario: everything needed to repeat a run, and nothing live. Its tables hold no secret."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from workbench.errors import InputError, unknown
 from workbench.scenario.drills import AnyDrill
@@ -73,6 +74,18 @@ class Scenario(Table):
     profile: Annotated[Profile, BeforeValidator(_profile_by_name)] = Field(
         default_factory=lambda: named_profile("balanced-default")
     )
+
+    _literals: Mapping[str, str] = PrivateAttr(default_factory=dict)
+
+    @property
+    def literals(self) -> Mapping[str, str]:
+        """The secrets that its file wrote out, by the variable that now stands for each. No table has them."""
+        return self._literals
+
+    def with_literals(self, literals: Mapping[str, str]) -> Self:
+        copy = self.model_copy()
+        copy._literals = literals
+        return copy
 
     @property
     def has_load(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from workbench.scenario.faults import Fault
-from workbench.scenario.loading import load_scenario, relative_table
+from workbench.scenario.loading import heading, load_scenario, relative_table
 from workbench.scenario.model import Scenario
 from workbench.scenario.profile import built_in_profiles, named_profile
 
@@ -29,7 +29,7 @@ def short_text(scenario: Scenario, folder: Path) -> str:
         is_built_in = name in built_in_profiles() and named_profile(name).to_table() == whole["profile"]
         table["profile"] = name if is_built_in else whole["profile"]
     faults = "".join(f"\n[[faults]]\n{tomli_w.dumps(_fault_table(fault))}" for fault in scenario.faults)
-    return tomli_w.dumps(table) + faults
+    return heading(scenario) + tomli_w.dumps(table) + faults
 
 
 def _fault_table(fault: Fault) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from workbench.errors import InputError
-from workbench.scenario.validation import PASSWORD_IN_URL, Count, Length, Table, choose, one_of
+from workbench.scenario.validation import Count, Length, Table, choose, one_of
 
 DEFAULT_RABBITMQ = "4.2"
 # As the first word of a command, it makes the second the name of a reference program.
@@ -57,21 +57,9 @@ def choose_broker(broker: str | None, needs_a_cluster: bool) -> BrokerChoice:
     return BrokerChoice("local", detail or DEFAULT_RABBITMQ, 3 if needs_a_cluster or kind == "cluster" else 1)
 
 
-_PASSWORD_SETTING = re.compile(r"(password|passwd|secret|token)=(?!\$)\S|^--password$", re.IGNORECASE)
-
-
-def _no_password(command: tuple[str, ...]) -> tuple[str, ...]:
-    if any(PASSWORD_IN_URL.search(word) or _PASSWORD_SETTING.search(word) for word in command):
-        raise InputError(
-            "it holds a password, which the run would keep; let the service read the environment"
-        )
-    return command
-
-
 Command = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
-    AfterValidator(_no_password),
 ]
 VariableName = Annotated[str | None, Field(pattern=r"^[A-Za-z_][\w.-]*$")]
 

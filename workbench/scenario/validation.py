@@ -16,8 +16,7 @@ from pydantic import (
 
 from workbench.errors import InputError, unknown
 from workbench.scenario.durations import format_duration, parse_duration
-
-PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+from workbench.secrets.hiding import Secrets
 
 
 def _not_boolean(value: object) -> object:
@@ -113,16 +112,18 @@ def validate(kind: type[T], data: object, source: str, flags: Mapping[str, str] 
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
+        # Hidden before it is cut short, and beside its key, which may be what marks it as a secret.
+        given = Secrets().hide(f"{key}={first['input']!r}").removeprefix(f"{key}=")[:60]
         if first["type"] == "value_error":
             problem = str(first["ctx"]["error"])
         elif first["type"] == "missing":
             problem = "this key is required"
         elif first["type"] in ("tuple_type", "list_type"):
-            problem = f"must be a list, not {first['input']!r:.60}"
+            problem = f"must be a list, not {given}"
         elif first["type"] in ("model_type", "dict_type"):
-            problem = f"expected a table of keys and values, not {first['input']!r:.60}"
+            problem = f"expected a table of keys and values, not {given}"
         else:
-            problem = f"{first['msg'].replace('Input should', 'must')}, not {first['input']!r:.60}"
+            problem = f"{first['msg'].replace('Input should', 'must')}, not {given}"
         flag = (flags or {}).get(key)
         raise InputError(
             ": ".join(filter(None, [flag, problem] if flag else [source, key, problem]))

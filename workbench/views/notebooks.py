@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
@@ -26,11 +26,13 @@ from workbench.judge.results import Summary, Verdict, worst
 from workbench.scenario.files import require_file
 from workbench.scenario.modules import is_path
 from workbench.scenario.validation import choose
+from workbench.secrets.hiding import Secrets
 from workbench.views.built_in import built_in_notebooks
 from workbench.views.document import Banner, Block, Document, Paragraph, Status
 from workbench.views.export import chart_script, page
 from workbench.views.judged import VERDICT_MIME, Judged, Marker
 from workbench.views.junit import Cases, unfinished
+from workbench.views.outputs import hide_outputs, outputs_of
 from workbench.views.parameters import convert, declared_parameters
 
 _LONGEST_SOCKET_PATH = 100
@@ -110,30 +112,29 @@ def _execute(source: Path, parameters: dict[str, Any], stem: Path) -> Execution:
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
         with closing(Reaper()) as reaper:
-            stopped_by = _run_papermill(source, executed, parameters, reaper.folder())
-        notebook = _read(executed)
+            # papermill saves as it goes, so it works in a private folder until the secrets are hidden.
+            draft = reaper.folder() / executed.name
+            stopped_by = _run_papermill(source, draft, parameters, draft.parent)
+            notebook = _read(draft)
         if (
             isinstance(stopped_by, papermill.PapermillExecutionError)
             and stopped_by.ename == InputError.__name__
         ):
-            executed.unlink()
             raise InputError(stopped_by.evalue)
+        hide_outputs(notebook, Secrets())
+        notebook.metadata.papermill.output_path = str(executed)
+        layout.write_atomically(executed, nbformat.writes(notebook))
         layout.write_atomically(html, page(notebook))
     except OSError as error:
         raise InputError(f"cannot write {executed}: {error.strerror}") from None
     shown = (
-        output.data[VERDICT_MIME] for output in _outputs(notebook) if VERDICT_MIME in output.get("data", ())
+        output.data[VERDICT_MIME] for output in outputs_of(notebook) if VERDICT_MIME in output.get("data", ())
     )
     markers = [msgspec.convert(marker, Marker) for marker in shown]
     # What the notebook gates on decides. Without a gate, all that it shows does.
     markers = [marker for marker in markers if marker.gate] or markers
     distinct = {msgspec.json.encode(marker): marker for marker in markers}
     return Execution(source.stem, executed, html, list(distinct.values()), _why_stopped(notebook, stopped_by))
-
-
-def _outputs(notebook: Any) -> Iterator[Any]:
-    for cell in notebook.cells:
-        yield from cell.get("outputs", ())
 
 
 def _why_stopped(notebook: Any, stopped_by: BaseException | None) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.errors import InputError, unknown
-from workbench.scenario.validation import PASSWORD_IN_URL
+from workbench.secrets.shapes import secrets_in_setting
 
 _TYPES = {kind.__name__: kind for kind in (str, bool, int, float, dict, list)}
 
@@ -46,9 +46,9 @@ def convert(given: Mapping[str, str], declared: Mapping[str, type | None]) -> di
         name = spelling.replace("-", "_")
         if name not in declared:
             raise unknown("parameter", spelling, declared)
-        if PASSWORD_IN_URL.search(text):
+        if any(secrets_in_setting(name, text)):
             raise InputError(
-                f"-p {name} holds a password, which the notebook would keep; use the environment"
+                f"-p {name} holds a password or a token, which the notebook would keep; use the environment"
             )
         parameters[name] = _value(name, text, declared[name])
     return parameters

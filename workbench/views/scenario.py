@@ -9,6 +9,7 @@ from workbench.errors import InputError
 from workbench.evidence.layout import is_run, write_atomically
 from workbench.scenario import model
 from workbench.scenario.durations import format_duration
+from workbench.scenario.loading import remember_literals
 from workbench.scenario.saving import short_text
 from workbench.views.document import BAD, Code, Document, visible
 from workbench.views.frames import Frame, frame
@@ -23,7 +24,7 @@ class Scenario(model.Scenario):
 
     @classmethod
     def of(cls, plain: model.Scenario) -> "Scenario":
-        return cls.model_construct(**dict(plain))
+        return cls.model_construct(**dict(plain)).with_literals(plain.literals)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write it as a short TOML file, which `workbench run` takes."""
@@ -33,6 +34,7 @@ class Scenario(model.Scenario):
             write_atomically(path, short_text(self.model_copy(update={"checks": checks}), path.parent))
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
+        remember_literals(self, path)
         return path
 
     def to_frame(self) -> Frame:

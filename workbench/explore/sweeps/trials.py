@@ -17,6 +17,7 @@ from workbench.scenario.limits import MAX_FAULT_WINDOWS, MAX_GRID_CELLS, MAX_SWE
 from workbench.scenario.loading import ScenarioSource, load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.validation import Count, Names, Seed, Table, validate
+from workbench.secrets.hiding import Secrets
 
 
 class _Shape(Table):
@@ -76,6 +77,7 @@ class Trials:
                 f" not {size * count:,} over {size:,}"
             )
         points = (dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values()))
+        self._secrets = Secrets()
         self.cells = [self._cell(source, options, point, shape.fault_kinds) for point in points]
         first = self.cells[0].scenario.seed
         self.seeds = list(dict.fromkeys(shape.seeds if is_listed else range(first, first + count)))
@@ -118,7 +120,7 @@ class Trials:
             chosen[section] = {**(chosen.get(section) or {}), key: value} if dot else value
         plan = plan_run(source, chosen)
         return Cell(
-            {name: _label(value) for name, value in point.items()},
+            {name: self._secrets.hide(_label(value)) for name, value in point.items()},
             plan.scenario_as_written,
             pack_code(plan),
             plan.objects,

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from workbench.engine.logs import ProcessLog
 from workbench.engine.rig import Rig
 from workbench.errors import InputError
 from workbench.infra.node import Node
@@ -47,22 +48,24 @@ class Runtime:
 
 class Sidecar:
     def __init__(self, role: str, runtime: Runtime, rig: Rig) -> None:
-        self._reaper, self._log = runtime.reaper, rig.folder / f"sidecar-{role}.log"
+        self._reaper = runtime.reaper
         self.socket, theirs = socket.socketpair()
         # Less than the run's own limit, so that the hang is put down to the sidecar.
         self._patience_ms = rig.scenario.stall_after_ms * 3 // 4
         self.socket.settimeout(self._patience_ms / 1_000)
         self._unread = bytearray()
         command = [runtime.node.program, "--no-warnings", _MAIN, role, theirs.fileno(), runtime.fallback]
-        with theirs, self._log.open("ab") as log:
-            self._process: subprocess.Popen[bytes] | None = runtime.reaper.start(
+        with theirs:
+            process = runtime.reaper.start(
                 list(map(str, command)),
                 cwd=runtime.project,
                 env=runtime.node.environment,
-                stdout=log,
+                stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
             )
+        self._process: subprocess.Popen[bytes] | None = process
+        self._log = ProcessLog(process.stdout, rig.folder / f"sidecar-{role}.log", rig.secrets)
 
     def say(self, message: object) -> None:
         try:
@@ -85,7 +88,7 @@ class Sidecar:
             data = b""
         if not data:
             status = self.end()
-            said = self._log.read_text(errors="replace")[-1_000:].strip() if self._log.exists() else ""
+            said = self._log.tail.strip()
             raise SidecarError(f"the sidecar ended with status {status}" + (f": {said}" if said else ""))
         self._unread += data
 
@@ -110,8 +113,7 @@ class Sidecar:
         if not process:
             return None
         self._reaper.end(process)
-        if self._log.exists() and not self._log.stat().st_size:
-            self._log.unlink()
+        self._log.finish()
         return process.returncode
 
     def _hung(self) -> SidecarError:

@@ -12,6 +12,7 @@ from workbench.infra.shared import Shared
 from workbench.scenario.files import read_text
 from workbench.scenario.model import Scenario
 from workbench.scenario.outbox import DATABASE_VARIABLE, Outbox
+from workbench.scenario.references import filled
 from workbench.scenario.service import REFERENCE, Service
 from workbench.subjects.outbox.parts import OutboxParts, Store
 from workbench.subjects.outbox.session import OutboxSession
@@ -27,7 +28,8 @@ class OutboxSubject(ServiceSubject):
                 "an [outbox] needs a consumer whose effects service.output.sql finds in the run's database"
             )
         super().__init__(scenario, service)
-        self._outbox = outbox.model_copy(update={"relay": self._resolve(outbox.relay, "outbox.relay")})
+        real = filled(outbox, scenario)
+        self._outbox = real.model_copy(update={"relay": self._resolve(real.relay, "outbox.relay")})
         self._relay = describe_command(outbox.relay)
         self.is_model |= outbox.relay[0] == REFERENCE
         # The reference's tables are made wherever one of its parts, or its statement, needs them.
@@ -57,7 +59,7 @@ class OutboxSubject(ServiceSubject):
         server = shared_postgres(shared, self._outbox.postgres)
         with server.database() as database:
             self._store = Store(server, database, self._outbox, self._setup)
-            self._store.prepare(self._service)
+            self._store.prepare(filled(self._service, self._scenario))
             with super().provisioned(shared):
                 yield
 

@@ -86,7 +86,7 @@ class OutboxParts(Parts):
     ) -> None:
         super().__init__(rig, service, definitions, broker, place)
         self.store, outbox, database, names = store, store.outbox, store.database, self.topology
-        rig.secrets += [database.password, database.admin_password]
+        rig.secrets.add(database.password, database.admin_password)
         self.effects_url = database.admin_url
         self.database_turn = asyncio.Lock()
         # A relay's publish is a step in the event's life, where a producer's is the attempt itself.

@@ -18,6 +18,7 @@ from workbench.infra.shared import Shared
 from workbench.scenario.faults import FAULT_KINDS, ServiceFault
 from workbench.scenario.files import read_json
 from workbench.scenario.model import Scenario
+from workbench.scenario.references import filled
 from workbench.scenario.service import REFERENCE, Service, choose_broker
 from workbench.scenario.validation import choose
 from workbench.subjects.service.effects import database_url
@@ -60,7 +61,7 @@ class ServiceSubject:
                 "on your own broker a run works only in names that it creates; name no queue or exchange"
             )
         self._python = self._find(service.python or sys.executable, "service.python")
-        self._command = self._resolve(service.command, "service.command")
+        self._command = self._resolve(filled(service, scenario).command, "service.command")
         self.is_model = service.command[:1] == (REFERENCE,)
         self._definitions = self._read_definitions()
         if service.is_captured and not (service.command or service.producer):
@@ -131,7 +132,8 @@ class ServiceSubject:
             raise InputError(str(error)) from None
 
     def session(self, rig: Rig) -> ServiceSession:
-        service = self._service.model_copy(update={"command": tuple(self._command), "python": self._python})
+        resolved = {"command": tuple(self._command), "python": self._python}
+        service = filled(self._service, self._scenario).model_copy(update=resolved)
         self._session = self._make_session(rig, service)
         self._session.pacts = self._pacts
         return self._session

@@ -2,10 +2,8 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
 from pamqp.commands import Basic
 
 from workbench.contracts.pacts import Pact
@@ -13,12 +11,10 @@ from workbench.contracts.traffic import as_sent, past_the_bound
 from workbench.contracts.verifying import verify
 from workbench.engine.rig import Rig
 from workbench.evidence.records import CaptureRecord, PactFinding, Published
-from workbench.infra.passwords import body_without_passwords, message_without_passwords
 from workbench.scenario.service import Service
 from workbench.subjects.service.messages import headers_as_json
 
 _PROPERTIES = ("content_type", "content_encoding", "message_id", "correlation_id", "reply_to", "app_id")
-_CUT_SHORT = re.compile(r"\S*…")
 
 
 class Capture:
@@ -27,7 +23,6 @@ class Capture:
         # As they were sent. A password may also be a word that a pact expects, such as the service's name.
         self._kept: list[Published] = []
         self._bytes = self._missed = 0
-        self._saw_a_password = False
 
     def add(
         self, publish: Basic.Publish, properties: Basic.Properties, body: bytes, event_id: str | None
@@ -52,26 +47,10 @@ class Capture:
         ):
             self._bytes += size
             self._kept.append(published)
-            self._store(published)
+            self._rig.recorder.note(published)
         else:
             self._missed += 1
             self._rig.recorder.note(CaptureRecord(missed=self._missed))
-
-    def _store(self, published: Published) -> None:
-        secrets = self._rig.secrets
-        stored = replace(
-            published,
-            properties=message_without_passwords(published.properties, secrets),
-            headers=message_without_passwords(published.headers, secrets),
-            body=body_without_passwords(published.body, secrets),
-        )
-        self._saw_a_password |= stored != published
-        self._rig.recorder.note(stored)
-
-    def _hide(self, text: str) -> str:
-        """Findings quote values, and one that was cut short may end in the start of a password."""
-        text = self._rig.without_secrets(text)
-        return _CUT_SHORT.sub("…", text) if self._saw_a_password else text
 
     async def hold_to(self, pacts: Sequence[Pact]) -> None:
         """The findings become evidence, so that judging needs neither the pact files nor the engine."""
@@ -79,9 +58,7 @@ class Capture:
             verify, pacts, map(as_sent, self._kept), "the capture", past_the_bound(self._missed)
         )
         rows = [
-            PactFinding(
-                kind=f.kind, severity=f.severity, path=self._hide(f.path), message=self._hide(f.message)
-            )
+            PactFinding(kind=f.kind, severity=f.severity, path=f.path, message=f.message)
             for f in done.findings
         ]
         rows += [

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote
 
 from workbench.errors import InputError
 from workbench.scenario.service import Service
@@ -15,7 +14,6 @@ from workbench.subjects.service.messages import json_value
 
 # Returns the id of each effect that is new since the last call. Blocks.
 NewEffects = Callable[[], list[str]]
-_PASSWORDS = re.compile(r"://[^/:@]*:(.+)@|[?&]password=([^&]+)")
 # libpq would take a part of it for the host or the database, and quote that in its errors.
 _TORN_PASSWORD = re.compile(r"postgres\w*://[^/:@]*:[^@/?]*[@/][^?]*@")
 
@@ -81,12 +79,6 @@ def database_url(service: Service) -> str | None:
     if _TORN_PASSWORD.match(url):
         raise InputError(f"service.output.database: percent-encode the @ or / in the password in {name}")
     return url
-
-
-def database_secrets(url: str | None) -> list[str]:
-    written = _PASSWORDS.findall(url or "")
-    passwords = [*(in_login or in_query for in_login, in_query in written), os.environ.get("PGPASSWORD", "")]
-    return [spelling for password in filter(None, passwords) for spelling in (password, unquote(password))]
 
 
 def effect_reader(service: Service, url: str | None) -> NewEffects | None:

@@ -15,7 +15,6 @@ from workbench.engine.rig import Rig
 from workbench.evidence.records import Message
 from workbench.infra.amqp import Flow, Identify
 from workbench.infra.brokers.base import Place
-from workbench.infra.passwords import body_without_passwords, message_without_passwords
 from workbench.subjects.service.ledger import Ledger
 from workbench.subjects.service.messages import headers_as_json
 from workbench.subjects.service.topology import Topology
@@ -150,14 +149,13 @@ class Observer:
                 ).consumer_tag
 
     def _copy(self, event_id: str, queue: str, message: Any) -> None:
-        secrets, headers = self._rig.secrets, headers_as_json(message.header.properties.headers)
         self._rig.recorder.note(
             Message(
                 at_ms=self._rig.clock.now_ms,
                 event_id=event_id,
                 routing_key=message.delivery.routing_key,
-                headers=message_without_passwords(headers, secrets),
-                body=body_without_passwords(bytes(message.body), secrets),
+                headers=headers_as_json(message.header.properties.headers),
+                body=bytes(message.body),
                 is_dead_letter=queue == self._topology.dead_letter_queue,
             )
         )

@@ -18,7 +18,7 @@ from workbench.infra.publisher import Publisher
 from workbench.scenario.event import Event
 from workbench.scenario.service import Service
 from workbench.subjects.service.capture import Capture
-from workbench.subjects.service.effects import database_secrets, database_url
+from workbench.subjects.service.effects import database_url
 from workbench.subjects.service.ledger import Ledger
 from workbench.subjects.service.messages import identifier
 from workbench.subjects.service.observer import Observer
@@ -40,7 +40,7 @@ class Parts:
         """A sibling is another site of the same run."""
         self.rig, self.service, self.broker, self.place = rig, service, broker, place
         self.effects_url = None if rig.scenario.outbox else database_url(service)
-        rig.secrets += [place.workbench.password, *database_secrets(self.effects_url)]
+        rig.secrets.add(place.workbench.password)
         self.numbers: Iterator[int] = sibling.numbers if sibling else count(1)
         self._dials: Iterator[int] = sibling._dials if sibling else count(1)
         self.topology = names = Topology(service, definitions, broker, place)
@@ -95,7 +95,7 @@ class Parts:
         """To the processes that start from now on, and through the URL's file to those that read it again."""
         login, names, port = self.place.service, self.topology, self.proxy.port
         url = self.place.url(login, LOOPBACK, port)
-        self.rig.secrets.append(login.password)
+        self.rig.secrets.add(login.password)
         write_atomically(self._url_file, url)
         drill = self.rig.scenario.drill
         values = {

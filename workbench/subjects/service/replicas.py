@@ -3,24 +3,18 @@
 import asyncio
 import subprocess
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import IO
 
 import psutil
 
+from workbench.engine.logs import ProcessLog
 from workbench.engine.rig import Rig
 from workbench.evidence.records import ReplicaRecord
 from workbench.infra.reaper import Reaper, signal_group
 from workbench.scenario.service import Service
 
 _RESTART_AFTER_MS = 500
-_TAIL_LINES = 15
-_LINE_BYTES = 1 << 16
-_LONGEST_SECRET = 1_024
-_MAX_LOG_BYTES = 50 << 20
 
 
 def _is_running(process: psutil.Process) -> bool:
@@ -37,12 +31,9 @@ class Replica:
         self, rig: Rig, reaper: Reaper, process: subprocess.Popen[bytes], record: ReplicaRecord, role: str
     ) -> None:
         self._rig, self._reaper, self._process = rig, reaper, process
-        self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
         self._ending = threading.Lock()
         self.record, self.pid = record, process.pid
-        path = rig.folder / f"{role}-{record.replica}.log"
-        self._copier = threading.Thread(target=self._copy, args=(process.stdout, path), daemon=True)
-        self._copier.start()
+        self._log = ProcessLog(process.stdout, rig.folder / f"{role}-{record.replica}.log", rig.secrets)
         rig.recorder.note(self.record)
 
     @property
@@ -51,7 +42,7 @@ class Replica:
 
     @property
     def tail(self) -> str:
-        return b"".join(list(self._tail)).decode(errors="replace").rstrip()
+        return self._log.tail
 
     def descendants(self) -> list[psutil.Process]:
         try:
@@ -84,27 +75,13 @@ class Replica:
         with self._ending:
             if self.record.ended_ms is None:
                 self._reaper.end(self._process)
-                self._copier.join(1)
+                self._log.finish()
                 self.record.ended_ms, self.record.exit_status = (
                     self._rig.load_time_ms,
                     self._process.returncode,
                 )
                 self.record.output_tail = self.tail
                 self._rig.recorder.note(self.record)
-
-    def _copy(self, output: IO[bytes], path: Path) -> None:
-        room, carried = _MAX_LOG_BYTES, b""
-        with output:
-            while line := carried + (read := output.readline(_LINE_BYTES)):
-                text = self._rig.without_secrets(line.decode(errors="surrogateescape"))
-                line, carried = text.encode(errors="surrogateescape"), b""
-                if len(read) == _LINE_BYTES:  # A secret may lie across the cut in a very long line.
-                    line, carried = line[:-_LONGEST_SECRET], line[-_LONGEST_SECRET:]
-                self._tail.append(line if len(line) < 300 else line[:300] + b"...\n")
-                room -= len(line)
-                # The pipe is read to its end whatever happens to the log, or the service would block.
-                with suppress(OSError), path.open("ab") as log:
-                    log.write(line if room >= 0 else b"")
 
 
 class Fleet:

@@ -83,7 +83,7 @@ class _RotateCredentials(_CloseConnections):
 
     async def start(self) -> None:
         self.parts.place.service.password = secrets.token_hex(16)
-        self.parts.rig.secrets.append(self.parts.place.service.password)
+        self.parts.rig.secrets.add(self.parts.place.service.password)
         if self.fault.side != "service":
             await to_thread(self.broker.set_password, self.parts.place.service)
         if self.fault.side != "broker":

@@ -1,16 +1,16 @@
-"""Passwords stay out of all that is kept or shown, however they are spelt."""
+"""Secrets stay out of all that a run or a notebook keeps."""
 
 import json
 from pathlib import Path
-from urllib.parse import quote
 
+import nbformat
 import pytest
 from support import EXAMPLES, column, small_run, write
 
 import workbench as wb
 from workbench.infra.brokers import shared_broker
-from workbench.infra.passwords import body_without_passwords, without_passwords
 from workbench.scenario.service import choose_broker
+from workbench.views.notebooks import execute_notebook
 
 PASSWORD = 'p!a@s/s"é+planted'
 # Neither as it is, nor as the workbench would encode it.
@@ -27,6 +27,23 @@ for delivery, given, _ in channel.consume(os.environ["WORKBENCH_INPUT_QUEUE"]):
     channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], told, properties)
     channel.basic_ack(delivery.delivery_tag)
 """
+ECHOES = """
+import json, os, pathlib, sys, pika
+
+channel = pika.BlockingConnection(pika.URLParameters(os.environ["WORKBENCH_AMQP_URL"])).channel()
+for delivery, given, _ in channel.consume(os.environ["WORKBENCH_INPUT_QUEUE"]):
+    print(said := " ".join([os.environ["API_TOKEN"], sys.argv[2], given.headers["Authorization"]]))
+    pathlib.Path("got").write_text(said)
+    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], json.dumps({"said": said}), given)
+    channel.basic_ack(delivery.delivery_tag)
+"""
+
+
+def pact_of(body, rules):
+    pact = json.loads((EXAMPLES / "contracts/charged.json").read_text())
+    [message] = pact["interactions"]
+    message["contents"]["content"], message["matchingRules"]["body"] = body, rules
+    return write("pact.json", json.dumps(pact))
 
 
 def all_that_is_kept(run):
@@ -35,29 +52,41 @@ def all_that_is_kept(run):
     return f"{rows} {[path.read_bytes() for path in run.folder.iterdir()]}"
 
 
-@pytest.mark.parametrize(
-    "spelt",
-    [
-        PASSWORD,
-        AS_TYPED,
-        quote(PASSWORD, safe=""),
-        json.dumps(PASSWORD)[1:-1],
-        json.dumps(json.dumps(PASSWORD))[3:-3],
-        repr(PASSWORD.encode())[2:-1],
-    ],
-)
-def test_every_spelling_is_hidden(spelt):
-    assert without_passwords(f"<{spelt}>", ["p!a", PASSWORD]) == "<***>"
+def test_secrets_in_the_file_reach_the_service_and_no_stored_copy(run_service, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "planted-in-the-environment")
+    service = {
+        "folder": str(Path.cwd()),
+        "command": ["{python}", write("echoes.py", ECHOES), "--token", "planted-in-a-flag"],
+        "input": {"headers": {"Authorization": "Bearer planted-in-a-header"}},
+        "capture": True,
+    }
+    run = run_service([], duration="1s", events_per_second=10, service=service)
+    assert run.verdict == "pass"
+    assert (
+        Path("got").read_text() == "planted-in-the-environment planted-in-a-flag Bearer planted-in-a-header"
+    )
+    assert "*** *** Bearer ***" in (run.folder / "service-1.log").read_text().splitlines()
+    assert "planted" not in all_that_is_kept(run)
+
+    def verdict_of(regex):
+        pact = pact_of({"said": "planted"}, {"$.said": {"matchers": [{"match": "regex", "regex": regex}]}})
+        return wb.verify_contracts(pact, run=run).verdict
+
+    # What was hidden in the stored copies cannot be verified, and breaks no pact.
+    assert (verdict_of("^.+$"), verdict_of("^planted.*$")) == ("pass", "invalid_run")
 
 
-def test_a_message_loses_a_short_password_only_from_a_url():
-    body = b'\xff{"role": "guest", "url": "amqp://me:%s@mq", "other": "http://a:b@c"}'
-    assert body_without_passwords(body % b"guest", ["guest"]) == body % b"***"
-
-
-def test_a_port_is_no_password():
-    line = '{"url":"http://billing:8080","error":"timeout","user":"a@b.c"}'
-    assert without_passwords(line, []) == line
+def test_a_notebook_keeps_no_secret_that_a_cell_prints_shows_or_raises(monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "planted-in-the-environment")
+    source = (
+        "import os, IPython.display as shows; it = os.environ['API_TOKEN']; print('said', it);"
+        " display(shows.HTML(it), shows.JSON([it]), it); raise ValueError(it)"
+    )
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)]), "mine.ipynb")
+    done = execute_notebook("mine.ipynb", {}, Path("runs"))
+    assert done.error == "a cell raised ValueError: ***"
+    for text in (done.notebook.read_text(), done.html.read_text()):
+        assert ("said ***" in text, "planted" in text) == (True, False)
 
 
 def test_a_service_that_prints_and_publishes_its_environment(run_service, shared, monkeypatch):
@@ -118,3 +147,12 @@ def test_a_contract_finding_quotes_no_password_of_a_url(padding):
     sent = write("sent.jsonl", json.dumps({"routing_key": "workbench.output", "body": body}))
     [found] = wb.verify_contracts(EXAMPLES / "contracts/charged.json", messages=sent).findings
     assert ("me:***@" in found.message, "planted" in found.message) == (True, False)
+
+
+def test_a_contract_finding_quotes_no_value_of_a_secret_key():
+    sent = json.dumps({"routing_key": "workbench.output", "body": {"password": "planted", "user": "you"}})
+    done = wb.verify_contracts(
+        pact_of({"password": "none", "user": "me"}, {}), messages=write("sent.jsonl", sent)
+    )
+    said = " ".join(found.message for found in done.findings)
+    assert ('found "***"' in said, 'found "you"' in said, "planted" in said) == (True, True, False)

@@ -1,0 +1,174 @@
+"""`${env:NAME}` in a scenario: putting such a reference in the place of each secret, and filling them in.
+
+A bare `${NAME}` would clash with a template's `${id}`, and with the variables of a shell's script.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+from workbench.errors import InputError
+from workbench.scenario.model import Scenario
+from workbench.scenario.outbox import PLACEHOLDER, Outbox
+from workbench.scenario.service import Service
+from workbench.secrets.hiding import Secrets
+from workbench.secrets.names import words
+from workbench.secrets.shapes import Span, merged, secrets_in_setting
+
+_REFERENCE = re.compile(r"\$\{env:([A-Za-z_]\w*)\}")
+_FILLED_IN_LATER = re.compile(rf"{_REFERENCE.pattern}|{PLACEHOLDER.pattern}|\$\{{\w+\}}")
+_PREFIX = "WORKBENCH_SECRET_"
+_FLAG = re.compile(r"--?[A-Za-z][a-z-]*(=.*)?")
+# With a space or a semicolon, it is a script or a connection string.
+_ASSIGNMENT = re.compile(r"(-[\w.-]+)=.*|([\w.]+)=[^\s;]*", re.DOTALL)
+_SHORTEST_PIECE = 6
+
+Part = TypeVar("Part", Service, Outbox)
+
+
+class _Text(NamedTuple):
+    value: str
+    # The flag or the header that it is the value of.
+    name: str = ""
+    # There, `$$` is a dollar sign.
+    is_template: bool = False
+
+
+def with_references(scenario: Scenario, literals: Mapping[str, str]) -> Scenario:
+    """Each secret that is written out moves to `literals`, beside those that were taken out earlier."""
+    taken, moved = set(_referred_to(scenario)), dict[str, str]()
+    known = Secrets(*(secret for text in _texts(scenario) for secret in _secrets_of(text)))
+
+    def refer(text: _Text) -> str:
+        kept, position = [], 0
+        for start, end, name in _literal_spans(text, known):
+            value = text.value[start:end].replace("$$", "$") if text.is_template else text.value[start:end]
+            variable = next((key for key in moved if moved[key] == value), None)
+            variable = variable or _free_name(name, taken | moved.keys())
+            moved[variable] = value
+            kept += [text.value[position:start], f"${{env:{variable}}}"]
+            position = end
+        return "".join([*kept, text.value[position:]])
+
+    changes: dict[str, object] = {"description": known.hide(scenario.description)}
+    changes["service"] = scenario.service and _rewritten(scenario.service, refer)
+    changes["outbox"] = scenario.outbox and _rewritten(scenario.outbox, refer)
+    earlier = {name: value for name, value in literals.items() if name in taken}
+    return scenario.model_copy(update=changes).with_literals(earlier | moved)
+
+
+def variables_of(scenario: Scenario) -> list[str]:
+    return list(dict.fromkeys(_referred_to(scenario)))
+
+
+def filled(part: Part, scenario: Scenario) -> Part:
+    """The scenario's service or outbox, as it must be run. The result is never to be stored or shown."""
+    values = _values(scenario)
+
+    def fill(text: _Text) -> str:
+        dollar = "$$" if text.is_template else "$"
+        return _REFERENCE.sub(lambda found: values[found[1]].replace("$", dollar), text.value)
+
+    return _rewritten(part, fill)
+
+
+def secrets_of(scenario: Scenario) -> Secrets:
+    """A variable with an innocent name holds a secret too, if it is filled in where one stands."""
+    values = _values(scenario)
+    secrets = Secrets(*(value for name, value in values.items() if name.startswith(_PREFIX)))
+    for text in _texts(scenario):
+        value = _REFERENCE.sub(lambda found: values[found[1]], text.value)
+        secrets.add(*_secrets_of(text._replace(value=value)))
+    return secrets
+
+
+def _values(scenario: Scenario) -> dict[str, str]:
+    """An empty variable counts as unset, because that is how CI hands over a secret that it withholds."""
+    names = variables_of(scenario)
+    values = {name: scenario.literals.get(name) or os.environ.get(name, "") for name in names}
+    if unset := [name for name in names if not values[name]]:
+        why = f"; a {_PREFIX} variable stands for a secret that was not stored"
+        raise InputError(
+            f"{scenario.name} takes values from the environment: set {', '.join(unset)}"
+            + why * any(name.startswith(_PREFIX) for name in unset)
+        )
+    return values
+
+
+def _rewritten(part: Part, rewrite: Callable[[_Text], str]) -> Part:
+    def command(given: tuple[str, ...]) -> tuple[str, ...]:
+        flags = (word if word.startswith("-") and "=" not in word else "" for word in ("", *given))
+        return tuple(
+            rewrite(_Text(word, "" if _FLAG.fullmatch(word) else flag))
+            for flag, word in zip(flags, given, strict=False)
+        )
+
+    def optional(value: str | None, is_template: bool = False) -> str | None:
+        return value and rewrite(_Text(value, "", is_template))
+
+    if isinstance(part, Outbox):
+        queries = {"insert": optional(part.insert), "pending": optional(part.pending)}
+        return part.model_copy(update={"relay": command(part.relay), **queries})
+    changes: dict[str, object] = {"command": command(part.command)}
+    headers = {name: rewrite(_Text(value, name, True)) for name, value in part.input.headers.items()}
+    template = optional(part.input.template, True)
+    changes["input"] = part.input.model_copy(update={"headers": headers, "template": template})
+    changes["output"] = part.output.model_copy(update={"sql": optional(part.output.sql)})
+    return part.model_copy(update=changes)
+
+
+def _texts(scenario: Scenario) -> list[_Text]:
+    texts = []
+
+    def collect(text: _Text) -> str:
+        texts.append(text)
+        return text.value
+
+    if scenario.service:
+        _rewritten(scenario.service, collect)
+    if scenario.outbox:
+        _rewritten(scenario.outbox, collect)
+    return texts
+
+
+def _referred_to(scenario: Scenario) -> Iterator[str]:
+    return (name for text in _texts(scenario) for name in _REFERENCE.findall(text.value))
+
+
+def _blanked(value: str) -> str:
+    """With a letter that is in no secret over all that is filled in later, whose colons and braces would mislead."""
+    return _FILLED_IN_LATER.sub(lambda found: "ʘ" * len(found[0]), value)
+
+
+def _spans(text: _Text) -> Iterator[Span]:
+    value = _blanked(text.value)
+    yield from secrets_in_setting(text.name, value)
+    if setting := _ASSIGNMENT.fullmatch(value):
+        offset = value.index("=") + 1
+        for start, end, name in secrets_in_setting(setting[1] or setting[2], value[offset:]):
+            yield Span(offset + start, offset + end, name)
+
+
+def _secrets_of(text: _Text) -> Iterator[str]:
+    return (text.value[span.start : span.end] for span in _written_out(text, list(_spans(text))))
+
+
+def _literal_spans(text: _Text, known: Secrets) -> list[Span]:
+    return list(_written_out(text, merged([*_spans(text), *known.unmistakable_in(_blanked(text.value))])))
+
+
+def _written_out(text: _Text, spans: list[Span]) -> Iterator[Span]:
+    """Of a value such as `order-$id`, only a long piece can be a secret."""
+    value = _blanked(text.value)
+    for span in spans:
+        for piece in re.compile("[^ʘ]+").finditer(value, span.start, span.end):
+            if piece.span() == span[:2] or len(piece[0].strip("-_.:")) >= _SHORTEST_PIECE:
+                yield Span(*piece.span(), span.name)
+
+
+def _free_name(setting: str, taken: set[str]) -> str:
+    name = _PREFIX + words(setting).upper().replace(" ", "_")
+    return next(
+        free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))) if free not in taken
+    )
