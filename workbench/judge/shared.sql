@@ -39,6 +39,17 @@ case
     when overtaken_in_correction then 'it was overtaken in a correction'
 end;
 
+create temp macro cut_off() as (select status <> 'completed' from run);
+
+-- Phases go on after a crash or an interrupt, so that one has ended does not show that it did its work.
+create temp macro cut_off_by(wanted) as cut_off() and not exists (
+    from shutdown s
+    where s.phase = wanted and s.outcome = 'completed' and not exists (
+        from failures f
+        where f.kind <> 'deadline' and f.phase not in (select later.phase from shutdown later where later.step > s.step)
+    )
+);
+
 create temp macro fault_name(fault, kind, node_id) as
 'fault ' || fault || ' (' || kind || coalesce(' on ' || node_id, '') || ')';
 

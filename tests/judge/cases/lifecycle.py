@@ -73,7 +73,8 @@ CASES += cases(
     ),
     ("it never flowed before", [fault("dark", OUTPUT, end=1000), OVERDUE, CLOSING], held(1)),
     ("none was due", [OUTPUT, OUTAGE, arrived("a2", at=1200), sent("a3", at=5000), CLOSING], held(1)),
-    ("cut off", [OUTPUT, OUTAGE, OVERDUE, CLOSING, CUT_OFF], held(1)),
+    ("cut off", [OUTPUT, OUTAGE, OVERDUE, CLOSING, CUT_OFF], unknown(1, ": before output resumed")),
+    ("cut off after it resumed", [OUTPUT, OUTAGE, OUTPUT, OVERDUE, CUT_OFF], held(1)),
     ("two batches may be held", [BATCHES, OUTPUT, OUTAGE, arrived("a2 a3 a4 a5", at=1201), CLOSING], held(1)),
     (
         "and no more",

@@ -20,6 +20,7 @@ select
         when fate = 'dropped_late' then 'late, under the drop policy'
         when fate = 'destroyed' then 'in the queue that the fault deleted'
         when fate = 'dead_lettered' and poisoned then 'poison, and dead-lettered'
-    end as excuse
+    end as excuse,
+    case when fate = 'stuck' and cut_off() then 'it was on its way when the run was cut off' end as doubt
 from fates
 where confirmed

@@ -4,7 +4,7 @@
 select
     event_key,
     created_ms as at_ms,
-    case when fate = 'stuck' and ended then 'it had not left when the subject failed to drain' end as problem,
-    case when fate = 'stuck' and not ended then 'it was on its way when the run was cut off' end as doubt
-from fates, (select status = 'completed' as ended from run)
+    case when fate = 'stuck' and not cut_off() then 'it had not left when the subject failed to drain' end as problem,
+    case when fate = 'stuck' and cut_off() then 'it was on its way when the run was cut off' end as doubt
+from fates
 where confirmed

@@ -6,6 +6,8 @@
 select
     event_key,
     delivered_ms as at_ms,
-    case when fate = 'ghost' then 'every attempt was refused, yet it was delivered' end as problem
+    case when fate = 'ghost' then 'every attempt was refused, yet it was delivered' end as problem,
+    case when fate = 'refused' and cut_off() and not drained_after('running')
+        then 'the run was cut off while it could still have been delivered' end as doubt
 from fates
 where fate in ('refused', 'ghost')

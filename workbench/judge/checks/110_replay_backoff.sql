@@ -19,8 +19,8 @@ select
         -- Times are rounded, so one millisecond short is on time.
         when wait_ms < setting('monitor.retry_after_ms')::double - 1
             then 'the next try came after ' || wait_ms || ' ms, not ' || setting('monitor.retry_after_ms')
-        when last_word and ended then 'it was never replayed after its failure'
+        when last_word and not cut_off() then 'it was never replayed after its failure'
     end as problem,
     case when last_word then 'the run was cut off before its next try' end as doubt
-from tries, (select status = 'completed' as ended from run)
+from tries
 where point = 'rejected'

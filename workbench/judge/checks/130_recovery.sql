@@ -44,6 +44,8 @@ select
     end as problem,
     case
         when recovery_ms is null then 'the run was cut off before recovery'
+        when not ended and (select max(position) from raw.sightings where point = 'egress') < end_position
+            then 'the run was cut off before output resumed'
         when setting('subject') = 'service'
                 and observed_start_ms > (select max(at_us) / 1000 from raw.attempts)
                 and end_position > (select max(position) from raw.sightings where point = 'ingress')

@@ -5,8 +5,15 @@ select
     null::text as event_id,
     end_ms as at_ms,
     case when unfinished > 0 then phase || ' ended with ' || unfinished || ' still pending' end as problem,
-    case when end_ms is null then phase || ' never ended' end as doubt
+    case
+        when end_ms is null then phase || ' never ended'
+        when outcome <> 'completed' and cut_off() then 'the run was cut off before ' || phase || ' had finished'
+    end as doubt
 from shutdown
+union all
+select null, null, null, 'the run was cut off, and ' || phase || ' never began'
+from (select unnest(planned_phases) as phase from run)
+where cut_off() and phase not in (select phase from shutdown)
 union all
 -- A real process would have exited by now.
 select event_id, at_ms, 'it left after its stage had been closed', null

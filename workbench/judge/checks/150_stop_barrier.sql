@@ -13,5 +13,10 @@ union all
 select null, at_ms, case when after_stop then kind || ' (' || detail || ') came after stop() returned' end, null
 from callbacks
 union all
-select null, null, null, 'stop() did not return, so there was no barrier to watch'
-where not exists (from shutdown where phase = 'transport_stopping' and outcome = 'completed')
+select null, null, null, case
+    when not exists (from shutdown where phase = 'transport_stopping' and outcome = 'completed')
+        then 'stop() did not return, so there was no barrier to watch'
+    when cut_off() and not exists (from shutdown where phase = 'evidence_finalizing' and outcome = 'completed')
+        then 'the run was cut off before the watch for late callbacks had ended'
+end as unwatched
+where unwatched is not null

@@ -21,6 +21,10 @@ select event_key, created_ms as at_ms, case when attempts = 0 then 'it was never
 from fates
 where created_ms is not null
 union all
+-- The events that were yet to come are not in the evidence.
+select null, null, 'the run was cut off before the end of its load'
+where cut_off_by('ingress_stopping')
+union all
 select null, null, unconfirmed || ' of ' || sends || ' sends outside any fault were not confirmed (over 5%)'
 from outside_faults
 where unconfirmed > 0.05 * sends

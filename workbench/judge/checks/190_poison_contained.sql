@@ -8,6 +8,7 @@ select
     event_id,
     created_ms as at_ms,
     case when arrivals > setting('contract.max_deliveries')::integer then 'it was delivered ' || arrivals || ' times' end
-        as problem
+        as problem,
+    case when fate in ('stuck', 'unresolved') and cut_off() then 'the run was cut off before it was set aside' end as doubt
 from fates
 where poisoned

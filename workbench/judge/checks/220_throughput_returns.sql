@@ -6,8 +6,9 @@
 select
     from_ms as at_ms,
     case
-        when done_after / sent_after < 0.7 * (done_before / sent_before)
+        when not cut_off_by('running') and done_after / sent_after < 0.7 * (done_before / sent_before)
         then 'after the faults it did ' || done_after || ' of ' || sent_after || ' events; before them, '
             || done_before || ' of ' || sent_before
-    end as problem
+    end as problem,
+    case when cut_off_by('running') then 'the run was cut off before the end of its load' end as doubt
 from calm

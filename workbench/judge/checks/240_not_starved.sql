@@ -40,6 +40,9 @@ from waiting
 group by from_ms
 having not bool_or(moved or starved)
 union all
+select null, null, null, 'the run was cut off before a row had waited for the neighbour''s lock'
+where cut_off() and not exists (from waiting)
+union all
 select null, at_ms, case when value > 0 then 'the neighbour found its lock taken in ' || value::bigint || ' of its polls' end, null
 from gauges
 where name = 'neighbour refused'

@@ -38,9 +38,11 @@ select
     created_ms as at_ms,
     case
         when event_id in (select event_id from messages where not is_dead_letter) then 'it reached the normal exchange'
-        when event_id not in (select event_id from messages) then 'it never reached the dead-letter exchange'
+        when event_id not in (select event_id from messages)
+            then if(cut_off(), null, 'it never reached the dead-letter exchange')
         when lacks <> '' then 'its dead letter lacks ' || lacks
-    end as problem
+    end as problem,
+    case when event_id not in (select event_id from messages) then 'it was on its way when the run was cut off' end as doubt
 from lacking
 join fates using (event_id)
 where confirmed

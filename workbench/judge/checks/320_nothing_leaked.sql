@@ -13,5 +13,8 @@ with counts as (
 )
 select
     case when after > before then 'its ' || name || ' rose from ' || before || ' to ' || after end as problem,
-    case when before is null then 'its ' || name || ' were not counted before an outage' end as doubt
+    case
+        when before is null then 'its ' || name || ' were not counted before an outage'
+        when cut_off_by('running') then 'the run was cut off before its ' || name || ' were counted after the outages'
+    end as doubt
 from counts

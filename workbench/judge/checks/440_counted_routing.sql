@@ -4,7 +4,7 @@
 -- degrades: counts showed a bypass
 -- applies: setting('imported.monitor') is not null and counted('buffered') is not null
 -- otherwise: there was no monitor, or it left no counters
-select * from (values
+select *, null as doubt from (values
     (
         case when counted('bypassed') > 0 then so_many(counted('bypassed'), 'event') || ' bypassed dedupe' end,
         case when fired('dedupe_outage') and not fired('order_outage') then 'dedupe was down, and ordering was up' end
@@ -18,3 +18,6 @@ select * from (values
     (case when fired('order_outage') and coalesce(counted('replayed'), 0) = 0 then 'nothing was replayed through dedupe' end, null),
     (case when counted('monitor_pending') > 0 then 'the monitor ended with ' || so_many(counted('monitor_pending'), 'pending row') end, null)
 ) as routes(problem, excuse)
+union all
+select null, null, 'the run was cut off before the monitor''s last counters were written'
+where cut_off() and (counted('bypassed') is null or counted('monitor_pending') is null)
