@@ -33,6 +33,22 @@ _SETTINGS = {
     "dynamic_shared_memory_type": "mmap",
     "max_connections": 300,
 }
+# By name, because an application's own variables may begin with PG too.
+_LIBPQ_VARIABLE = re.compile(
+    r"PG((SSL|GSS|REQUIRE|SERVICE|HOST)[A-Z]*|M(IN|AX)PROTOCOLVERSION|PORT|DATABASE|USER|PASSWORD|PASSFILE|OPTIONS"
+    r"|APPNAME|CHANNELBINDING|KRBSRVNAME|CONNECT_TIMEOUT|CLIENTENCODING|TARGETSESSIONATTRS|LOADBALANCEHOSTS"
+    r"|DATESTYLE|TZ|GEQO|SYSCONFDIR)"
+)
+
+
+@contextmanager
+def _without_libpq_variables() -> Iterator[None]:
+    """They describe the user's own server. No URL can overrule them all: libpq always reads PGSERVICE and PGTZ."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if _LIBPQ_VARIABLE.fullmatch(name)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def installed_server() -> Path | None:
@@ -106,6 +122,7 @@ class Postgres:
         finally:
             reaper.end(making)
 
+    @_without_libpq_variables()
     def start(self) -> None:
         """Returns once it takes connections."""
         if not self._server or self._server.poll() is not None:
@@ -136,6 +153,12 @@ class Postgres:
 
     @contextmanager
     def database(self) -> Iterator[Database]:
+        """For as long as it is in use, neither this process nor one that it starts has libpq's variables."""
+        with _without_libpq_variables(), self._fresh_database() as database:
+            yield database
+
+    @contextmanager
+    def _fresh_database(self) -> Iterator[Database]:
         self.start()
         name, kept = f"run_{secrets.token_hex(4)}", self._maintenance
         fresh = Database(name, kept.port, secrets.token_hex(16), kept.admin_password)
