@@ -39,6 +39,13 @@ def test_t12_gives_a_small_notebook_with_a_picture_of_each_chart():
     assert "jupyter.widget" not in Path(result["notebook"]).read_text()
 
 
+def test_a_campaign_with_no_faults_says_so():
+    parameters = ["-p", "scenario", "default", "-p", "seeds", "2", "-p", "duration", "3m"]
+    done = cli("notebook", "campaign", *parameters, "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "No run had a fault." in Path(json.loads(done.stdout)["notebook"]).read_text()
+
+
 def test_plain_papermill_draws_everything_and_then_fails_the_last_cell(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     parameters = ["-p", "duration", "10m", "-p", "pipeline", EXAMPLES / "high_water_dedupe.py"]

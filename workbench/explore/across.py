@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import pyarrow as pa
 
 from workbench.errors import InputError
 from workbench.evidence import layout
+from workbench.evidence.building import Builder
 from workbench.evidence.database import Connection, connect, literal
 from workbench.explore.causes import cause_of
 from workbench.explore.stored_run import StoredRun
@@ -54,8 +57,6 @@ def connect_across(
     runs: Sequence[Summary], parameters: Sequence[Mapping[str, str]], query: str
 ) -> Connection:
     """With the tables that this query names."""
-    import pyarrow as pa
-
     if not runs:
         raise InputError("there are no runs to query")
     connection, words = connect(), set(re.findall(r"\w+", query.lower()))
@@ -65,11 +66,33 @@ def connect_across(
         "faults": [{"run": n, **fault} for n, run in enumerate(runs, 1) for fault in run.faults],
     }
     for name, rows in tables.items():
-        table = pa.Table.from_pylist(msgspec.to_builtins(rows) or [{"run": 0, "kind": ""}])
-        connection.register(name, table if rows else table.slice(0, 0))
+        connection.register(name, _as_table(rows, _shapes()[name]))
     if views := sorted(words.intersection(_EVIDENCE)):
         _gather(connection, runs, views)
     return connection
+
+
+def _as_table(rows: list[Row], shape: pa.Schema) -> pa.Table:
+    """`shape` gives the type of a column that has no value to tell it by."""
+    rows, types = msgspec.to_builtins(rows), dict(zip(shape.names, shape.types, strict=True))
+    # Runs of different subjects have different counts, so the first row does not name every column.
+    names = dict.fromkeys(name for row in [*rows, types] for name in row)
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    return pa.table(
+        {name: pa.array(values, None if any(values) else types.get(name)) for name, values in columns.items()}
+    )
+
+
+@cache
+def _shapes() -> dict[str, pa.Schema]:
+    queries = {
+        "runs": "select null::bigint as seed, null::text as cause, []::text[] as faults",
+        "checks": "select 0::bigint as run",
+        "faults": "select 0::bigint as run, * exclude (start_position, end_position) from faults",
+    }
+    with connect() as empty:
+        Builder(empty)
+        return {name: pa.table(empty.sql(query)).schema for name, query in queries.items()}
 
 
 def _gather(connection: Connection, runs: Sequence[Summary], views: list[str]) -> None:

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 from workbench.explore.causes import Cause, group_by_cause
 from workbench.explore.sweeps.store import Result, SweepFolder
 from workbench.judge.results import Summary, Verdict, worst
+from workbench.scenario.durations import format_duration
 from workbench.views.document import Banner, Block, Code, Document, Heading, Paragraph, Status, Table
+from workbench.views.document import Figure as Text
 from workbench.views.judged import Judged
 from workbench.views.junit import Case, Cases, check_case, unfinished
 from workbench.views.many import Runs, Tabular
@@ -22,6 +24,24 @@ if TYPE_CHECKING:
     from workbench.views.charts.figure import Figure
 
 _ROWS_SHOWN = 40
+_FAULTS_BY_KIND = """
+    select
+        kind, count(*), count(*) filter (witnessed),
+        count(*) filter (witnessed and recovery_ms is null and status = 'completed'),
+        count(*) filter (witnessed and recovery_ms is null and status <> 'completed'),
+        max(recovery_ms) filter (witnessed)
+    from faults join (select run, status from runs) using (run)
+    group by kind
+    order by kind
+"""
+
+
+def _slowest(slowest_ms: float | None, never: int, cut_off: int) -> Text:
+    if never:
+        return Text("never")
+    if slowest_ms is None:
+        return Text("unknown" if cut_off else "")
+    return Text("at least " * bool(cut_off) + format_duration(slowest_ms))
 
 
 class Sweep(Judged, Tabular):
@@ -60,6 +80,15 @@ class Sweep(Judged, Tabular):
         from workbench.views.charts.heat import heat_map
 
         return heat_map(self.plan, self.results)
+
+    def faults(self) -> Document:
+        """Each kind of fault, over all the runs."""
+        columns = ("fault", "windows", "witnessed", "never recovered", "cut off first", "slowest recovery")
+        rows = [
+            (kind, windows, witnessed, never, cut_off, _slowest(slowest_ms, never, cut_off))
+            for kind, windows, witnessed, never, cut_off, slowest_ms in self._fault_counts()
+        ]
+        return Document([Table(columns, rows) if rows else Paragraph("No run had a fault.")])
 
     def counterexamples(self) -> Document:
         """Those of the `worst` run."""
@@ -156,6 +185,9 @@ class Sweep(Judged, Tabular):
     def _cut_short(self) -> str | None:
         missing = self.planned - len(self.results)
         return f"cut short: {missing:,} did not run" if missing else None
+
+    def _fault_counts(self) -> list[tuple[Any, ...]]:
+        return self.sql(_FAULTS_BY_KIND).fetchall() if self.results else []
 
     def _marked_runs(self) -> list[Summary]:
         return [cause.example for cause in self.causes]
