@@ -6,9 +6,11 @@ from typing import Any
 
 from workbench.api.reading import PathLike
 from workbench.engine.interrupts import Interrupts
+from workbench.errors import InputError
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
 from workbench.explore.launch import Plan, launch, plan_run
 from workbench.explore.suites import plan_suite, why_moot
+from workbench.explore.unstartable import as_unstartable
 from workbench.infra.shared import Shared
 from workbench.scenario import loading
 from workbench.scenario.loading import ScenarioSource
@@ -53,19 +55,25 @@ def suite(
 
     The options apply to each run. `all_faults` adds every other kind of fault to a service's suite.
     """
-    plans, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
+    planned, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
     done: list[Run] = []
     left_out: list[str] = []
     with interrupts.from_signals(), Shared() as shared:
-        for plan in plans:
-            if done and done[0].summary.scenario == "no-fault" and (reason := why_moot(plan, done[0])):
+        for plan in planned.members:
+            if done and planned.kind == "service" and (reason := why_moot(plan, done[0])):
                 left_out.append(reason)
                 continue
-            done.append(run_plan(plan, shared, output_dir, None, progress, interrupts))
+            try:
+                done.append(run_plan(plan, shared, output_dir, None, progress, interrupts))
+            except InputError as error:
+                if not done and planned.kind != "list":
+                    raise  # The subject that every member has is refused, and so is the command.
+                unstartable = as_unstartable(plan, str(error))
+                done.append(run_plan(unstartable, shared, output_dir, None, progress, interrupts))
             # A service that cannot start once would only make the user wait for the same error again.
-            if interrupts.requests or (plan.scenario.service and done[0].summary.status == "not_started"):
+            if interrupts.requests or (planned.kind == "service" and done[0].summary.status == "not_started"):
                 break
-    return Suite(os.fspath(name_or_file), done, len(plans) - len(left_out), left_out)
+    return Suite(os.fspath(name_or_file), done, len(planned.members) - len(left_out), left_out)
 
 
 def run_plan(

@@ -1,8 +1,9 @@
 """Many scenarios, all through preflight before the first one runs."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -18,6 +19,14 @@ from workbench.scenario.validation import Table, choose, fold, validate
 
 class _SuiteFile(Table):
     scenarios: Annotated[list[str], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    """Only the members of a list can differ in their subject."""
+
+    kind: Literal["built-in", "list", "service"]
+    members: list[Plan]
 
 
 _KEYS_OF_A_SCENARIO = {"description", "duration", "extends", "faults", "profile"}
@@ -72,12 +81,12 @@ def why_moot(plan: Plan, baseline: StoredRun) -> str | None:
     return None
 
 
-def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faults: bool) -> list[Plan]:
+def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faults: bool) -> SuitePlan:
     """`source` is a built-in suite, a file that lists scenarios, or a file with a service."""
     name = os.fspath(source)
     table = read_toml(Path(name)) if is_path(name, ".toml") else None
     if table and {"service", "outbox"} & set(map(fold, table)):
-        return _plan_service_suite(Path(name), options, all_faults)
+        return SuitePlan("service", _plan_service_suite(Path(name), options, all_faults))
     if all_faults:
         raise InputError("--all needs a file with a [service]")
     if table is not None:
@@ -95,4 +104,4 @@ def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faul
             plans.append(plan_run(member, options))
         except InputError as error:
             raise InputError(str(error) if member in str(error) else f"{member}: {error}") from None
-    return plans
+    return SuitePlan("built-in" if table is None else "list", plans)
