@@ -7,9 +7,12 @@ from docker.errors import DockerException
 from testcontainers.core.container import DockerContainer
 
 from workbench.infra.brokers.base import LOOPBACK, BrokerError
-from workbench.infra.brokers.managed import PATIENCE_S, PLUGINS, ManagedBroker
+from workbench.infra.brokers.managed import ADVANCED_CONFIG, PATIENCE_S, PLUGINS, ManagedBroker
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import BrokerChoice
+
+_FILES = "/etc/rabbitmq"
+_THIS_MACHINE = ("localhost", LOOPBACK, "::1")
 
 
 class ContainerBroker(ManagedBroker):
@@ -24,9 +27,10 @@ class ContainerBroker(ManagedBroker):
         self._engine.wait()
 
     def close(self) -> None:
-        if self._container:
+        container, self._container = self._container, None
+        if container:
             with suppress(DockerException, OSError):
-                self._container.stop()
+                container.stop()
 
     @property
     def _engine(self) -> Any:
@@ -36,16 +40,25 @@ class ContainerBroker(ManagedBroker):
         try:
             self._engine.start() if self._container else self._create()
         except (DockerException, OSError) as error:
+            self.close()  # The next run of a suite must not find half a container.
             raise BrokerError(f"cannot run the image {self.choice.detail}: {error}") from None
 
     def _create(self) -> None:
         container: Any = DockerContainer(self.choice.detail, hostname="workbench")
-        # Fixed, and on loopback. Ports that the engine picks are open to the network, and change on a restart.
+        # A remote engine's loopback is out of reach, and the name that we know it by may be none of its own addresses.
+        host = container.get_docker_client().host()
+        self._host, interface = (LOOPBACK, LOOPBACK) if host in _THIS_MACHINE else (host, "")
+        # Fixed, because ports that the engine picks change on a restart.
         container.ports.update(
-            {"5672/tcp": (LOOPBACK, self._amqp_ports[0]), "15672/tcp": (LOOPBACK, self._http_ports[0])}
+            {"5672/tcp": (interface, self._amqp_ports[0]), "15672/tcp": (interface, self._http_ports[0])}
         )
-        container.with_copy_into_container(self._configuration({}).encode(), "/etc/rabbitmq/rabbitmq.conf")
-        container.with_copy_into_container(PLUGINS.encode(), "/etc/rabbitmq/enabled_plugins")
+        for variable, name, text in (
+            ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf", self._configuration({})),
+            ("RABBITMQ_ADVANCED_CONFIG_FILE", "advanced.config", ADVANCED_CONFIG),
+            ("RABBITMQ_ENABLED_PLUGINS_FILE", "enabled_plugins", PLUGINS),
+        ):
+            container.with_copy_into_container(text.encode(), f"{_FILES}/{name}")
+            container.with_env(variable, f"{_FILES}/{name}")
         self._container = container
         container.start()
 

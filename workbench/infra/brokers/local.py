@@ -8,7 +8,7 @@ import subprocess
 from typing import Any
 
 from workbench.infra.brokers.base import LOOPBACK
-from workbench.infra.brokers.managed import PATIENCE_S, PLUGINS, ManagedBroker, free_ports
+from workbench.infra.brokers.managed import ADVANCED_CONFIG, PATIENCE_S, PLUGINS, ManagedBroker, free_ports
 from workbench.infra.installer import install
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import BrokerChoice
@@ -16,8 +16,6 @@ from workbench.scenario.service import BrokerChoice
 PACKAGE = "rabbitmq-server"
 # Without the first three, Erlang spins while it waits, and takes the CPU from the service under test.
 _ERLANG_FLAGS = "+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false"
-# A dead letter that a full queue refused is tried again after three minutes by default, which no run could wait for.
-_ADVANCED = "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}]}].\n"
 
 
 class LocalBroker(ManagedBroker):
@@ -90,7 +88,7 @@ class LocalBroker(ManagedBroker):
         self._copy_scripts()
         (self._folder / "enabled_plugins").write_text(PLUGINS)
         (self._folder / "rabbitmq-env.conf").touch()
-        (self._folder / "advanced.config").write_text(_ADVANCED)
+        (self._folder / "advanced.config").write_text(ADVANCED_CONFIG)
         # Written here, because nodes that start together would race to make it.
         (cookie := self._folder / ".erlang.cookie").write_text(secrets.token_hex(20))
         cookie.chmod(0o400)

@@ -16,6 +16,8 @@ from workbench.scenario.service import MAX_MESSAGE_BYTES, BrokerChoice
 
 PATIENCE_S = 120
 PLUGINS = "[rabbitmq_management].\n"
+# A dead letter that a full queue refused is tried again after three minutes by default, which no run could wait for.
+ADVANCED_CONFIG = "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}]}].\n"
 _NORMAL_WATERMARK = "0.6"
 
 
@@ -36,6 +38,7 @@ class ManagedBroker(Broker):
     def __init__(self, choice: BrokerChoice, reaper: Reaper) -> None:
         super().__init__(choice, reaper)
         self.nodes = range(choice.nodes)
+        self._host = LOOPBACK
         self._admin = Login("workbench", secrets.token_hex(16))
         ports = free_ports(2 * choice.nodes)
         self._amqp_ports, self._http_ports = ports[::2], ports[1::2]
@@ -86,7 +89,7 @@ class ManagedBroker(Broker):
             self.request(
                 "PUT", f"permissions/{name}/{user}", dict.fromkeys(("configure", "write", "read"), ".*")
             )
-        yield Place(LOOPBACK, self._amqp_ports, name, login, self._admin)
+        yield Place(self._host, self._amqp_ports, name, login, self._admin)
         with suppress(OSError, BrokerError):
             self.request("DELETE", f"vhosts/{name}")
 
@@ -110,7 +113,7 @@ class ManagedBroker(Broker):
 
     def management(self, node: int | None = None) -> Management:
         port = self._http_ports[self._a_running_node() if node is None else node]
-        return Management(LOOPBACK, port, self._admin, timeout_s=PATIENCE_S)
+        return Management(self._host, port, self._admin, timeout_s=PATIENCE_S)
 
     def request(self, method: str, path: str, body: object = None) -> Any:
         return self.management().request(method, path, body)
@@ -133,7 +136,7 @@ class ManagedBroker(Broker):
     def _is_serving(self, node: int) -> bool:
         try:
             # A container's port accepts before anything listens behind it, so wait for the broker's greeting.
-            with socket.create_connection((LOOPBACK, self._amqp_ports[node]), timeout=5) as probe:
+            with socket.create_connection((self._host, self._amqp_ports[node]), timeout=5) as probe:
                 probe.sendall(b"AMQP\x00\x00\x09\x01")
                 if not probe.recv(1):
                     return False
