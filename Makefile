@@ -1,9 +1,10 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
+LOWEST := .venv/lowest
 
 REPORTS := .reports
 
-.PHONY: report test test-browser test-docker audit lint lab benchmark trials browser
+.PHONY: report test test-browser test-docker test-lowest audit lint lab benchmark trials browser
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
@@ -22,7 +23,20 @@ test-docker: .venv/.dev
 	@if docker info >/dev/null 2>&1; then $(BIN)/pytest tests/docker --junitxml $(REPORTS)/docker.xml; \
 	else tests/docker/with-podman $(BIN)/python -m pytest tests/docker --junitxml $(REPORTS)/docker.xml; fi
 
-# This project's own audit, on the reports that the three targets above leave.
+# With the oldest version of each dependency that pyproject.toml allows. Between them, these tests use nearly all.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest \
+		tests/scenario/test_loading.py \
+		tests/cli/test_running.py::test_bad_input_gives_one_message_and_status_2[sumary-summary] \
+		tests/views/test_notebooks.py::test_a_campaign_with_no_faults_says_so \
+		tests/views/test_rendering.py::test_a_live_notebook_gets_a_progress_widget \
+		tests/explore/test_sweeps.py::test_a_grid_keeps_evidence_of_failures_only_and_groups_them \
+		tests/infra/test_postgres.py \
+		tests/services/test_faults.py::test_the_pika_example \
+		tests/services/test_faults.py::test_a_careful_service_survives[reset] \
+		tests/contracts/test_service_runs.py::test_a_broken_pact_fails_the_run_for_good $(ARGS)
+
+# This project's own audit, on the reports that test, test-browser and test-docker leave.
 audit: .venv/.installed
 	$(BIN)/workbench audit . --reports '$(REPORTS)/*.xml'
 
@@ -55,6 +69,13 @@ browser: .venv/.dev
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv hypothesis pytest
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --compile-bytecode \
+		--editable ".[contracts,dask,examples]"
 	touch $@
 
 .venv/.dev: .venv/.installed
