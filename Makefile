@@ -30,7 +30,7 @@ test-lowest: $(LOWEST)/.installed
 		tests/cli/test_running.py::test_bad_input_gives_one_message_and_status_2[sumary-summary] \
 		tests/views/test_notebooks.py::test_a_campaign_with_no_faults_says_so \
 		tests/views/test_rendering.py::test_a_live_notebook_gets_a_progress_widget \
-		tests/explore/test_sweeps.py::test_a_grid_keeps_evidence_of_failures_only_and_groups_them \
+		tests/search/test_sweeps.py::test_a_grid_keeps_evidence_of_failures_only_and_groups_them \
 		tests/infra/test_postgres.py \
 		tests/services/test_faults.py::test_the_pika_example \
 		tests/services/test_faults.py::test_a_careful_service_survives[reset] \

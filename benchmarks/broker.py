@@ -16,8 +16,8 @@ from timing import EXAMPLES
 
 import workbench as wb
 from workbench.infra.amqp import Conversation, Flow
-from workbench.infra.brokers import shared_broker
-from workbench.infra.brokers.base import LOOPBACK, Place
+from workbench.servers.rabbitmq.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers.base import LOOPBACK, Place
 from workbench.infra.proxy import Proxy
 from workbench.infra.shared import Shared
 from workbench.scenario.service import choose_broker
@@ -115,7 +115,7 @@ def seconds_to_first_message(scratch: str) -> float:
 if __name__ == "__main__":
     with (
         Shared() as shared,
-        shared_broker(shared, choose_broker("local", False)).place("quorum") as place,
+        shared_broker(shared, choose_broker("local", False)).virtual_host("quorum") as place,
     ):
         plain = asyncio.run(plain_rate(place.url(place.service, LOOPBACK, place.ports[0])))
         delay_ms = asyncio.run(proxy_delay_ms(place))

@@ -19,8 +19,8 @@ from pathlib import Path
 from timing import EXAMPLES
 
 import workbench as wb
-from workbench.explore.drills import drill_scenario
-from workbench.explore.suites import plan_suite
+from workbench.drills.planning import drill_scenario
+from workbench.search.suites import plan_suite
 from workbench.scenario.model import Scenario
 
 # It ends by itself if this process is killed.

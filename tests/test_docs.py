@@ -20,7 +20,7 @@ import pytest
 from support import EXAMPLES, ROOT, write
 
 from workbench.cli import workbench
-from workbench.explore.suites import plan_suite
+from workbench.search.suites import plan_suite
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "runs/README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n", re.M | re.S)

@@ -12,7 +12,7 @@ COMMANDS = [
     command
     for path in sorted(EXAMPLES.glob("*.*"))
     for command in re.findall(r"^(?:# )?workbench (.+)$", path.read_text(encoding="utf-8"), re.M)
-    # tests/explore/test_shrinking.py runs the careless monitor's two, and test_docs.py those of the README.
+    # tests/search/test_shrinking.py runs the careless monitor's two, and test_docs.py those of the README.
     if path.name != "careless_monitor.py" and f"workbench {command}" not in README
 ]
 

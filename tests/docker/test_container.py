@@ -6,7 +6,7 @@ from support import service_run
 from testcontainers.core.config import testcontainers_config
 
 import workbench as wb
-from workbench.infra.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.infra.shared import Shared
 from workbench.scenario.service import choose_broker
 
@@ -39,8 +39,8 @@ def test_an_engine_elsewhere_is_reached_at_its_own_address(monkeypatch):
     with Shared() as shared:
         run = service_run(shared, [], broker=f"docker:{IMAGE}", duration="1s")
         assert run.passed, run.reasons
-        with shared_broker(shared, choose_broker(f"docker:{IMAGE}", False)).place("classic") as place:
-            assert place.host == address
+        with shared_broker(shared, choose_broker(f"docker:{IMAGE}", False)).virtual_host("classic") as vhost:
+            assert vhost.host == address
 
 
 def test_an_image_that_cannot_run_is_a_clear_error_each_time():

@@ -2,7 +2,7 @@ import pytest
 
 from workbench.api.running import run_plan
 from workbench.engine.interrupts import Interrupts
-from workbench.explore.drills import drill_scenario
+from workbench.drills.planning import drill_scenario
 from workbench.explore.launch import plan_run
 
 

@@ -18,8 +18,8 @@ def _exchange(client, sent, awaited):
     return client
 
 
-def _connect(place, port):
-    return socket.create_connection((place.host, port), timeout=60)
+def _connect(vhost, port):
+    return socket.create_connection((vhost.host, port), timeout=60)
 
 
 def _sized(code, text):
@@ -43,11 +43,11 @@ def _frame(body, is_sasl=False):
     return struct.pack(">IBBH", len(body) + 8, 2, is_sasl, 0) + body
 
 
-def amqp_1(place):
-    client, login = _connect(place, place.ports[0]), place.service
+def amqp_1(vhost):
+    client, login = _connect(vhost, vhost.ports[0]), vhost.service
     plain = _composite(_SASL_INIT, _sized(0xA3, "PLAIN"), _sized(0xA0, f"\0{login.user}\0{login.password}"))
     _exchange(client, b"AMQP\3\1\0\0" + _frame(plain, is_sasl=True), _descriptor(_SASL_OUTCOME))
-    opening = _composite(_OPEN, _sized(0xA1, "test"), _sized(0xA1, f"vhost:{place.vhost}"))
+    opening = _composite(_OPEN, _sized(0xA1, "test"), _sized(0xA1, f"vhost:{vhost.name}"))
     return _exchange(client, b"AMQP\0\1\0\0" + _frame(opening), _descriptor(_OPEN))
 
 
@@ -68,20 +68,20 @@ def pass_through_amqp_1(client, queue):
     _exchange(client, b"".join(map(_frame, bodies)), b"unseen")
 
 
-def mqtt(place, port):
+def mqtt(vhost, port):
     def text(value):
         return struct.pack(">H", len(value)) + value.encode()
 
-    login = text(f"{place.vhost}:{place.service.user}") + text(place.service.password)
+    login = text(f"{vhost.name}:{vhost.service.user}") + text(vhost.service.password)
     body = text("MQTT") + b"\4\xc2\0\0" + text("test") + login
-    return _exchange(_connect(place, port), bytes([0x10, len(body)]) + body, b"\x20\2\0\0")
+    return _exchange(_connect(vhost, port), bytes([0x10, len(body)]) + body, b"\x20\2\0\0")
 
 
-def stomp(place, port, queue):
+def stomp(vhost, port, queue):
     """It has passed one message through the queue, and still consumes."""
-    login, where = place.service, f"destination:/amq/queue/{queue}"
+    login, where = vhost.service, f"destination:/amq/queue/{queue}"
     frames = (
-        f"CONNECT\naccept-version:1.2\nhost:{place.vhost}\nlogin:{login.user}\npasscode:{login.password}\n\n\0"
+        f"CONNECT\naccept-version:1.2\nhost:{vhost.name}\nlogin:{login.user}\npasscode:{login.password}\n\n\0"
         f"SUBSCRIBE\nid:1\n{where}\n\n\0SEND\n{where}\n\ncounted\0"
     )
-    return _exchange(_connect(place, port), frames.encode(), b"counted")
+    return _exchange(_connect(vhost, port), frames.encode(), b"counted")

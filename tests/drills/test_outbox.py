@@ -201,3 +201,16 @@ def test_a_wrong_set_up_is_refused(outbox, table, message):
     with pytest.raises(wb.InputError, match=message):
         wb.drill("outbox", outbox=table) if "relay" in table else outbox([], **table)
     assert not list(Path("runs").glob("*"))
+
+
+@pytest.mark.long
+def test_an_outbox_can_be_migrated(drill):
+    run = drill("migration", write("mine.toml", "[outbox]"), duration="6s")
+    assert (run.passed, run.checks["queues_drained"].status) == (True, "held"), str(run)
+    assert column(run, "select distinct part from steps where step = 'publish' order by 1") == ["new relay", "relay"]
+
+
+@pytest.mark.long
+def test_the_consumer_of_an_outbox_can_be_held_to_its_back_off(drill):
+    run = drill("reconnect", write("mine.toml", "[outbox]"), base="200ms", cap="2s", jitter="100ms")
+    assert (run.passed, run.checks["backoff_followed"].status) == (True, "held"), str(run)

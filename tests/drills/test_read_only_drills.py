@@ -17,12 +17,12 @@ from support import fired, wait_for, write
 
 import workbench as wb
 from workbench.infra import management
-from workbench.infra.brokers.base import LOOPBACK, BrokerError
-from workbench.infra.brokers.local import LocalBroker
-from workbench.infra.brokers.managed import free_ports
-from workbench.infra.equivalence import differences, objections
-from workbench.infra.management import Management, path_of
-from workbench.infra.queue_types import TYPES, foreign_policy_keys
+from workbench.servers.rabbitmq.brokers.base import BrokerError
+from workbench.servers.rabbitmq.brokers.local import LocalBroker
+from workbench.infra.ports import LOOPBACK, free_ports
+from workbench.servers.rabbitmq.equivalence import differences, objections
+from workbench.servers.rabbitmq.management import Management, path_of
+from workbench.servers.rabbitmq.queue_types import TYPES, foreign_policy_keys
 from workbench.scenario.service import choose_broker
 
 SKIPPED = {"dead_letter_exchange": "dlx", "delivery_limit": 5}
@@ -60,13 +60,13 @@ def broker(shared):
 
 @pytest.fixture
 def live(broker, monkeypatch):
-    with broker.place("classic") as place:
+    with broker.virtual_host("classic") as own:
         api = broker.management()
-        url = place.url(place.workbench, place.host, place.ports[0])
+        url = own.url(own.workbench, own.host, own.ports[0])
         monkeypatch.setenv("LIVE", url)
 
         def load(**sections):
-            api.request("POST", path_of("definitions", place.vhost), sections)
+            api.request("POST", path_of("definitions", own.name), sections)
 
         def drill(name, **options):
             return wb.drill(name, **{"broker": "env:LIVE", "management": f"http://{api.address}", **options})
@@ -75,12 +75,12 @@ def live(broker, monkeypatch):
             """Until the statistics say this of the queue."""
 
             def is_so():
-                found = api.request("GET", path_of("queues", place.vhost, name))
+                found = api.request("GET", path_of("queues", own.name, name))
                 return numbers.items() <= (found | found.get("message_stats", {})).items()
 
             wait_for(is_so)
 
-        yield SimpleNamespace(api=api, url=url, place=place, load=load, drill=drill, until=until)
+        yield SimpleNamespace(api=api, url=url, own=own, load=load, drill=drill, until=until)
 
 
 def before_samples(monkeypatch, actions):
@@ -104,10 +104,10 @@ def test_the_gate_reads_every_page(live, monkeypatch):
     monkeypatch.setattr(management, "_PAGE_SIZE", 2)
     live.load(queues=[queue(f"orders.{number}") for number in range(5)] + [queue("ORDERS.other")])
     message = {"properties": {}, "routing_key": "ORDERS.other", "payload": "", "payload_encoding": "string"}
-    live.api.request("POST", path_of("exchanges", live.place.vhost, "amq.default", "publish"), message)
+    live.api.request("POST", path_of("exchanges", live.own.name, "amq.default", "publish"), message)
     run = live.drill("drain-gate", queues="^orders", consumers=0, **BRIEF)
     assert (run.verdict, run.checks["queues_drained"].examined) == ("pass", 5), str(run)
-    assert live.place.workbench.password.encode() not in b"".join(
+    assert live.own.workbench.password.encode() not in b"".join(
         p.read_bytes() for p in run.folder.iterdir()
     )
 
@@ -178,8 +178,8 @@ def test_the_gate_doubts_a_queue_that_the_broker_could_feed_uncounted(live):
 
 def test_the_gate_doubts_amqp_1_traffic_even_if_the_client_leaves_before_the_end(live, monkeypatch):
     live.load(queues=[queue("q")])
-    listing = path_of("vhosts", live.place.vhost, "connections")
-    with other_protocols.amqp_1(live.place) as client:
+    listing = path_of("vhosts", live.own.name, "connections")
+    with other_protocols.amqp_1(live.own) as client:
         live.until("q", consumers=0, messages_ready=0)
         wait_for(lambda: live.api.request("GET", listing))
 
@@ -205,10 +205,10 @@ def test_the_gate_doubts_mqtt_and_local_shovels_but_not_what_runs_on_a_channel(l
         ends = {"src-queue": f"{name}.from", "dest-queue": target, "dest-predeclared": True}
         for end in ("src", "dest"):
             ends |= {f"{end}-protocol": protocol, f"{end}-uri": live.url}
-        live.api.request("PUT", path_of("parameters", "shovel", live.place.vhost, name), {"value": ends})
+        live.api.request("PUT", path_of("parameters", "shovel", live.own.name, name), {"value": ends})
     with ExitStack() as clients:
-        clients.enter_context(other_protocols.mqtt(live.place, broker.mqtt_port))
-        clients.enter_context(other_protocols.stomp(live.place, broker.stomp_port, "stomp"))
+        clients.enter_context(other_protocols.mqtt(live.own, broker.mqtt_port))
+        clients.enter_context(other_protocols.stomp(live.own, broker.stomp_port, "stomp"))
         for name in ("stomp", "local.from", "plain.from"):
             live.until(name, consumers=1)
         live.until("stomp", publish=1, deliver_get=1)
@@ -221,8 +221,8 @@ def test_the_gate_doubts_mqtt_and_local_shovels_but_not_what_runs_on_a_channel(l
 
 def test_the_gate_needs_a_login_that_sees_the_clients_of_other_users(live, monkeypatch):
     live.load(queues=[queue("q")])
-    user = live.place.service
-    monkeypatch.setenv("LIVE", live.place.url(user, live.place.host, live.place.ports[0]))
+    user = live.own.service
+    monkeypatch.setenv("LIVE", live.own.url(user, live.own.host, live.own.ports[0]))
 
     def run_as(tag):
         live.api.request("PUT", path_of("users", user.user), {"password": user.password, "tags": tag})
@@ -256,7 +256,7 @@ def test_what_cannot_be_read_is_an_error(live, monkeypatch):
         live.drill("drain-gate", queues=".", vhost="elsewhere")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        for port in (closed.getsockname()[1], live.place.ports[0]):
+        for port in (closed.getsockname()[1], live.own.ports[0]):
             with pytest.raises(wb.InputError, match="no management API answers"):
                 live.drill("drain-gate", queues=".", management=f"http://127.0.0.1:{port}")
     monkeypatch.setenv("LIVE", f"http://workbench:hunter2@{live.api.address}")
@@ -278,14 +278,14 @@ SOUND = {
 
 def test_topology_against_a_live_broker(live):
     live.load(**SOUND)
-    user = live.place.service.user
-    before = live.api.request("GET", path_of("definitions", live.place.vhost))
+    user = live.own.service.user
+    before = live.api.request("GET", path_of("definitions", live.own.name))
     run = live.drill("topology", declared=write("sound.json", json.dumps(SOUND)), user=user)
     assert (run.verdict, {check.status for check in run.checks.values()}) == ("pass", {"held"}), str(run)
 
     live.api.request(
         "PUT",
-        path_of("permissions", live.place.vhost, user),
+        path_of("permissions", live.own.name, user),
         {"configure": "^orders", "write": "^orders", "read": ".*"},
     )
     changed = {
@@ -305,7 +305,7 @@ def test_topology_against_a_live_broker(live):
     }
     run = live.drill("topology", declared=write("changed.json", json.dumps(changed)), user=user)
     found = {
-        name: " | ".join(f.detail.replace(f" in {live.place.vhost}", "") for f in c.findings)
+        name: " | ".join(f.detail.replace(f" in {live.own.name}", "") for f in c.findings)
         for name, c in run.checks.items()
     }
     for check, texts in {
@@ -326,12 +326,12 @@ def test_topology_against_a_live_broker(live):
         ],
     }.items():
         assert all(text in found[check] for text in texts), found[check]
-    assert live.api.request("GET", path_of("definitions", live.place.vhost)) == before
+    assert live.api.request("GET", path_of("definitions", live.own.name)) == before
 
 
 def test_the_files_stand_in_for_permissions_only_where_the_broker_hides_them(live, monkeypatch):
     live.load(**SOUND)
-    vhost, user = live.place.vhost, f"app-{live.place.vhost}"
+    vhost, user = live.own.name, f"app-{live.own.name}"
     rights = {"configure": ".*", "write": ".*", "read": ".*"}
     declared = write("d.json", json.dumps(SOUND | {"permissions": [{"user": user, **rights}]}))
     run = live.drill("topology", declared=declared)
@@ -363,7 +363,7 @@ def test_a_policy_that_the_broker_skips_gives_no_dead_letter_exchange(live):
 
 
 def test_what_a_file_leaves_out_is_read_as_the_import_reads_it(live):
-    vhost = live.place.vhost
+    vhost = live.own.name
     queues = [{"name": "q"}, {"name": "brief", "auto_delete": True}, {"name": "said", "type": "classic"}]
     sections = {
         "exchanges": [{"name": "e", "type": "fanout"}],
@@ -409,7 +409,7 @@ ONLY_ARGUMENTS = {"max-priority": 3, "single-active-consumer": True, "quorum-ini
 def test_declarations_are_refused_where_the_broker_refuses_them(live, queue_type):
     def is_refused(declaration):
         try:
-            live.api.request("PUT", path_of("queues", live.place.vhost, declaration["name"]), declaration)
+            live.api.request("PUT", path_of("queues", live.own.name, declaration["name"]), declaration)
         except BrokerError as error:
             assert "status 400" in str(error)
             return True
@@ -433,7 +433,7 @@ def test_declarations_are_refused_where_the_broker_refuses_them(live, queue_type
 
 
 def test_policies_are_skipped_where_the_broker_skips_them(live):
-    version, vhost = live.api.version(), live.place.vhost
+    version, vhost = live.api.version(), live.own.name
     live.load(queues=[queue(name, queue_type=name) for name in TYPES])
     for key, value in (SETTINGS | {"target-group-size": 1}).items():
         live.api.request("PUT", path_of("policies", vhost, "p"), policy("p", ".", **{key: value}))

@@ -5,7 +5,7 @@ import pytest
 from support import cli, fired, write
 
 import workbench as wb
-from workbench.scenario.drill_options import DRILLS
+from workbench.drills import drills
 
 
 def mistaken(name, **contract):
@@ -116,10 +116,10 @@ def test_a_silent_stop_at_the_limit_of_attempts(drill):
     assert details(run, "never_gave_up")[0].startswith("after 2 attempts it made no more"), str(run)
 
 
-@pytest.mark.parametrize("name", DRILLS)
+@pytest.mark.parametrize("name", drills())
 def test_a_dry_run_prints_the_plan_and_starts_nothing(name):
     plan = wb.plan_drill(name)
-    assert DRILLS[name].proves in repr(plan)
+    assert drills()[name].proves in repr(plan)
     assert (
         wb.load_scenario(wb.load_scenario(plan.data["scenario"]).save("saved.toml")).to_table()
         == plan.data["scenario"]

@@ -7,8 +7,8 @@ from drills.definitions import binding, exchange, policy, queue
 from support import write
 
 import workbench as wb
-from workbench.subjects.inspection.comparing import Comparer
-from workbench.subjects.inspection.declarations import parse_answer, parse_definitions, read_declarations
+from workbench.drills.topology.comparing import Comparer
+from workbench.servers.rabbitmq.declarations import parse_answer, parse_definitions, read_declarations
 
 
 def problems(declared, found, version=(4, 2)):

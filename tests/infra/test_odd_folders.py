@@ -9,8 +9,8 @@ import pytest
 from support import cli
 
 import workbench as wb
-from workbench.infra import postgres
-from workbench.infra.brokers.local import PACKAGE, LocalBroker
+from workbench.servers.postgres import server as postgres
+from workbench.servers.rabbitmq.brokers.local import PACKAGE, LocalBroker
 from workbench.infra.installer import install
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import choose_broker

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from psycopg import pq
 
-from workbench.infra.postgres import shared_postgres
+from workbench.servers.postgres.server import shared_postgres
 
 # Each of these alone fails a connection to the private server, or a write on it.
 FOR_ANOTHER_SERVER = {

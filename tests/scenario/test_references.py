@@ -12,7 +12,7 @@ from support import write
 
 import workbench as wb
 from workbench.scenario.references import filled, secrets_of
-from workbench.subjects.service.messages import compose
+from workbench.servers.rabbitmq.messages import compose
 
 TOKEN, PASSWORD = "${env:WORKBENCH_SECRET_TOKEN}", "${env:WORKBENCH_SECRET_PASSWORD}"
 

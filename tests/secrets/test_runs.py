@@ -8,7 +8,7 @@ import pytest
 from support import EXAMPLES, column, small_run, write
 
 import workbench as wb
-from workbench.infra.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.scenario.service import choose_broker
 from workbench.views.notebooks import execute_notebook
 
@@ -91,11 +91,11 @@ def test_a_notebook_keeps_no_secret_that_a_cell_prints_shows_or_raises(monkeypat
 
 def test_a_service_that_prints_and_publishes_its_environment(run_service, shared, monkeypatch):
     broker = shared_broker(shared, choose_broker("local", False))
-    with broker.place("quorum") as place:
-        place.service.password = PASSWORD
-        broker.set_password(place.service)
-        address = f"{place.host}:{place.ports[0]}/{place.vhost}"
-        monkeypatch.setenv("THEIRS", f"amqp://{place.service.user}:{AS_TYPED}@{address}")
+    with broker.virtual_host("quorum") as vhost:
+        vhost.service.password = PASSWORD
+        broker.set_password(vhost.service)
+        address = f"{vhost.host}:{vhost.ports[0]}/{vhost.name}"
+        monkeypatch.setenv("THEIRS", f"amqp://{vhost.service.user}:{AS_TYPED}@{address}")
         monkeypatch.setenv("UNUSED", "postgresql://me:also-planted@localhost/db")
         service = {
             "folder": str(Path.cwd()),

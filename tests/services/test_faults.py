@@ -4,7 +4,7 @@ import pytest
 from support import EXAMPLES, column, culprits, fired
 
 from workbench.explore.launch import plan_run
-from workbench.scenario.faults import FAULT_KINDS, ServiceFault
+from workbench.scenario.faults import PIPELINE_FAULTS, fault_kinds
 
 NAIVE, REPORTED = EXAMPLES / "service/naive.toml", EXAMPLES / "reported"
 STUCK = {"nothing_stuck", "recovery", "drained"}
@@ -34,7 +34,7 @@ SURVIVED = {
 
 
 def test_no_kind_of_fault_is_left_out():
-    kinds = {kind for kind, shape in FAULT_KINDS.items() if issubclass(shape, ServiceFault)}
+    kinds = fault_kinds().keys() - PIPELINE_FAULTS.keys()
     in_drills = (
         "poison_stream dead_letters_full migrate relay_kill neighbour_relay version_change version_mismatch"
         " database_reset database_restart database_kill database_latency"
@@ -44,7 +44,7 @@ def test_no_kind_of_fault_is_left_out():
 
 def test_no_fault_that_would_touch_other_traffic_is_allowed_on_the_users_broker():
     subject = plan_run({"service": {"command": "true"}, "broker": "env:THEIRS"}, {}).subject
-    refused = {kind for kind in FAULT_KINDS if "other traffic" in (subject.why_unsupported(kind) or "")}
+    refused = {kind for kind in fault_kinds() if "other traffic" in (subject.why_unsupported(kind) or "")}
     assert refused == {
         *("broker_restart", "broker_kill", "leader_kill", "memory_alarm"),
         *("close_connections", "rotate_credentials", "dead_letters_full"),

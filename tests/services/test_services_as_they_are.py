@@ -10,48 +10,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+from services.workers import numbered, worker
 from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
 
 import workbench as wb
-from workbench.infra.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.scenario.service import choose_broker
-
-WORKER = """
-import json, os, signal, sqlite3, sys, time, pika
-{setup}
-channel = pika.BlockingConnection(pika.URLParameters(os.environ[{url!r}])).channel()
-channel.basic_qos(prefetch_count=5)
-
-def done(message_id):
-    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", pika.BasicProperties(message_id=message_id))
-
-def work(method, properties, body):
-    name = properties.message_id
-    number = int(name[-4:]) if name[-4:].isdigit() else 0
-    {work}
-
-def on_message(_, method, properties, body):
-    if work(method, properties, body) is None:
-        channel.basic_ack(method.delivery_tag)
-
-channel.basic_consume({queue}, on_message)
-channel.start_consuming()
-"""
-
-
-def worker(
-    work="done(name)",
-    setup="",
-    url="WORKBENCH_AMQP_URL",
-    queue='os.environ["WORKBENCH_INPUT_QUEUE"]',
-    **service,
-):
-    write("worker.py", WORKER.format(work=work, setup=setup, url=url, queue=queue))
-    return {"service": {"command": ["{python}", "worker.py"], **service}}
-
-
-def numbered(run, *numbers):
-    return column(run, f"select event_id from events where sequence in {(*numbers, -1)} order by 1")
 
 
 def test_a_repeat_with_no_cause_a_phantom_and_a_wrongly_rejected_event(run_service):
@@ -224,27 +188,27 @@ def test_a_wrong_set_up_is_named_and_is_not_a_loss(run_service, change, message)
 @pytest.fixture
 def users_broker(shared, monkeypatch):
     broker = shared_broker(shared, choose_broker("local", False))
-    with broker.place("quorum") as place:
-        monkeypatch.setenv("THEIRS", place.url(place.service, place.host, place.ports[0]))
-        yield broker, place
+    with broker.virtual_host("quorum") as own:
+        monkeypatch.setenv("THEIRS", own.url(own.service, own.host, own.ports[0]))
+        yield broker, own
 
 
 def test_on_the_users_broker_nothing_is_left_and_no_password_is_kept(run_service, users_broker):
-    broker, place = users_broker
-    broker.request("PUT", f"queues/{place.vhost}/theirs", {"durable": True})
+    broker, own = users_broker
+    broker.request("PUT", f"queues/{own.name}/theirs", {"durable": True})
     service = worker("print(os.environ); number == 5 or done(name)")
     run = run_service([{"kind": "partition", "for": "200ms"}], service, broker="env:THEIRS", duration="1s")
     assert (fired(run), culprits(run, "no_loss")) == ({"no_loss"}, numbered(run, 5))
-    assert broker.control("list_queues", "-p", place.vhost, "name").split() == ["theirs"]
+    assert broker.control("list_queues", "-p", own.name, "name").split() == ["theirs"]
     run.report()
     assert ":***@" in (run.folder / "service-1.log").read_text()
     stored = [path.read_bytes() for path in run.folder.iterdir()] + [str(run.rows("from replicas")).encode()]
-    assert not any(place.service.password.encode() in data for data in stored)
+    assert not any(own.service.password.encode() in data for data in stored)
 
 
 def test_a_broker_that_refuses_the_login_or_the_connection(run_service, users_broker, monkeypatch):
-    _, place = users_broker
-    monkeypatch.setenv("THEIRS", f"amqp://someone:wrong-password@127.0.0.1:{place.ports[0]}/")
+    _, own = users_broker
+    monkeypatch.setenv("THEIRS", f"amqp://someone:wrong-password@127.0.0.1:{own.ports[0]}/")
     reason = run_service([], broker="env:THEIRS").reasons[0]
     assert ("ACCESS_REFUSED" in reason, "wrong-password" in reason) == (True, False)
     with socket.socket() as closed:

@@ -4,8 +4,8 @@ from typing import Any
 
 from workbench.api.reading import PathLike
 from workbench.api.running import run
+from workbench.drills.planning import drill_scenario
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
-from workbench.explore.drills import drill_scenario
 from workbench.explore.launch import plan_run
 from workbench.views.document import Document
 from workbench.views.plans import plan_document

@@ -9,11 +9,11 @@ from workbench.engine.interrupts import Interrupts
 from workbench.errors import InputError
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
 from workbench.explore.launch import Plan, launch, plan_run
-from workbench.explore.suites import plan_suite, why_moot
-from workbench.explore.unstartable import as_unstartable
 from workbench.infra.shared import Shared
 from workbench.scenario import loading
 from workbench.scenario.loading import ScenarioSource
+from workbench.search.suites import plan_suite, why_moot
+from workbench.search.unstartable import as_unstartable
 from workbench.views.many import Suite
 from workbench.views.progress import Draw, of_a_run, progress_bar
 from workbench.views.run import Run

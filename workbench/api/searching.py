@@ -9,10 +9,10 @@ from workbench.api import reading
 from workbench.api.reading import PathLike
 from workbench.engine.interrupts import Interrupts
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
-from workbench.explore.shrinking import Shrinker
-from workbench.explore.sweeps.running import Conduct, run_sweep
-from workbench.explore.sweeps.trials import Trials
 from workbench.scenario.loading import ScenarioSource
+from workbench.search.shrinking import Shrinker
+from workbench.search.sweeps.running import Conduct, run_sweep
+from workbench.search.sweeps.trials import Trials
 from workbench.views.progress import Draw, progress_bar
 from workbench.views.run import Run
 from workbench.views.scenario import Scenario, room_for_scenario

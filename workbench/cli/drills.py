@@ -7,7 +7,7 @@ import click
 
 import workbench as wb
 from workbench.cli.common import Results, gives_a_verdict, output_kept_clean, show, with_options
-from workbench.scenario.drill_options import DRILLS, About
+from workbench.drills import About, drills
 from workbench.scenario.options import OPTIONS
 
 _OF_A_RUN = [OPTIONS[name] for name in ("broker", "seed", "events_per_second", "check")]
@@ -36,7 +36,7 @@ def _command(name: str, about: About) -> click.Command:
 
 drill = click.Group(
     "drill",
-    [_command(name, about) for name, about in DRILLS.items()],
+    [_command(name, about) for name, about in drills().items()],
     help="Run one of the broker and outbox drills.",
 )
 COMMANDS = [drill]

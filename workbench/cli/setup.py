@@ -62,10 +62,10 @@ def prune(keep: int | None, older_than: str | None, dry_run: bool, output_dir: P
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def doctor(as_json: bool) -> None:
     """Say what is installed and what is missing."""
-    from workbench.infra.brokers.local import PACKAGE
     from workbench.infra.installer import cache_folder, installed
     from workbench.infra.node import node_on_path
-    from workbench.infra.postgres import installed_server
+    from workbench.servers.postgres.server import installed_server
+    from workbench.servers.rabbitmq.brokers.local import PACKAGE
     from workbench.views.document import Document, Table
 
     cache = cache_folder()

@@ -25,6 +25,8 @@ _POLL_MS = 10
 
 
 class Rig:
+    """One run's clock, recorder and tasks, and why it is ending, if it is. Every subject works through it."""
+
     def __init__(self, scenario: Scenario, folder: Path) -> None:
         self.scenario = scenario
         self.folder = folder

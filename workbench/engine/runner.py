@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.engine.rig import Rig
 from workbench.engine.shutdown import Phases, finishes, first_of, waiting_in
-from workbench.engine.subject import Step, Subject
+from workbench.engine.subject import PlannedPhase, Subject
 from workbench.engine.timeline import Timeline
 from workbench.evidence.records import RunRecord, Setting
 from workbench.scenario.durations import format_duration
@@ -23,7 +23,7 @@ class Runner:
         self._phases = Phases(rig, self._pending)
         self._unoffered = 0
         self._began_s = monotonic()
-        self._steps = [Step("ingress_stopped"), *self._session.shutdown_steps()]
+        self._planned = [PlannedPhase("ingress_stopped"), *self._session.shutdown_phases()]
         scenario = rig.scenario
         self._record = RunRecord(
             scenario=scenario.name,
@@ -37,13 +37,13 @@ class Runner:
             planned_phases=[
                 "running",
                 "ingress_stopping",
-                *(step.phase for step in self._steps),
+                *(phase.name for phase in self._planned),
                 "evidence_finalizing",
                 "resources_closed",
             ],
         )
         rig.recorder.note(self._record)
-        terms = {
+        settings = {
             "sample_limit": scenario.sample_limit,
             "profile": scenario.profile.name,
             "drill": scenario.drill and scenario.drill.name,
@@ -51,9 +51,9 @@ class Runner:
             "steady_ms": scenario.steady_ms,
             "contract.real_time": scenario.contract.real_time,
             "contract.recover_within_ms": scenario.contract.recover_within_ms,
-            **subject.terms(),
+            **subject.settings(),
         }
-        for name, value in terms.items():
+        for name, value in settings.items():
             if value is not None:
                 rig.recorder.note(Setting(name=name, value=str(value)))
 
@@ -78,14 +78,15 @@ class Runner:
         sampler = rig.spawn(self._sample_forever(), "the runner")
         if not rig.ended_by:
             await self._load(limit_ms)
-        for step in self._steps:
-            await self._phases.run(step, limit_ms)
+        for phase in self._planned:
+            await self._phases.run(phase, limit_ms)
         sampler.cancel()
         # A callback after stop() counts however late it comes, so the watch goes on.
-        await self._phases.run(Step("evidence_finalizing", lambda: rig.clock.linger(limit_ms)), None)
+        linger_ms = limit_ms if self._session.lingers else 0
+        await self._phases.run(PlannedPhase("evidence_finalizing", lambda: rig.clock.linger(linger_ms)), None)
         rig.report_forgotten_errors()
         leftovers = asyncio.all_tasks() - {asyncio.current_task()}
-        await self._phases.run(Step("resources_closed", lambda: _cancel(leftovers)), None)
+        await self._phases.run(PlannedPhase("resources_closed", lambda: _cancel(leftovers)), None)
 
     async def _start(self, limit_ms: int) -> None:
         rig = self._rig
@@ -116,9 +117,9 @@ class Runner:
             timeline.heal_all()
             await rig.until(lambda: not timeline.changes and not session.sends_in_flight())
 
-        await self._phases.run(Step("running", run_to_the_end), None)
+        await self._phases.run(PlannedPhase("running", run_to_the_end), None)
         await self._phases.run(
-            Step("ingress_stopping", finish_sending, session.sends_in_flight),
+            PlannedPhase("ingress_stopping", finish_sending, session.sends_in_flight),
             rig.scenario.max_tail_drain_ms + limit_ms,
             asyncio.all_tasks,
         )

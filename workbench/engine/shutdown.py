@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.engine.rig import Rig
 from workbench.engine.stacks import where_waiting
-from workbench.engine.subject import Step
+from workbench.engine.subject import PlannedPhase
 from workbench.evidence.records import Gauge, PhaseRecord
 from workbench.scenario.durations import format_duration
 
@@ -52,31 +52,34 @@ class Phases:
         return sum(pending.values())
 
     async def run(
-        self, step: Step, limit_ms: float | None, helpers: Callable[[], Iterable[asyncio.Task[Any]]] = tuple
+        self,
+        phase: PlannedPhase,
+        limit_ms: float | None,
+        helpers: Callable[[], Iterable[asyncio.Task[Any]]] = tuple,
     ) -> None:
         """A phase that fails or overruns is recorded, and the next one still runs."""
         rig = self._rig
-        rig.phase = step.phase
+        rig.phase = phase.name
         self._count += 1
         record = PhaseRecord(
             step=self._count,
-            phase=step.phase,
+            phase=phase.name,
             start_ms=rig.clock.now_ms,
             start_position=rig.recorder.position,
             pending_at_start=self.sample(),
         )
         rig.recorder.note(record)
-        task = rig.spawn(step.work(), step.phase)
+        task = rig.spawn(phase.work(), phase.name)
         if not await finishes(rig, task, limit_ms):
             within = format_duration(limit_ms) if limit_ms and not rig.hurried.is_set() else "the time left"
             record.outcome = "timed_out"
-            record.detail = f"{step.phase} did not finish within {within}{waiting_in([task, *helpers()])}"
+            record.detail = f"{phase.name} did not finish within {within}{waiting_in([task, *helpers()])}"
             rig.fail("deadline", record.detail)
         elif task.cancelled() or not task.result():
-            record.outcome, record.detail = "failed", f"{step.phase} raised"
+            record.outcome, record.detail = "failed", f"{phase.name} raised"
         else:
             record.outcome = "completed"
         record.end_ms, record.pending_at_end = rig.clock.now_ms, self.sample()
-        record.unfinished = step.unfinished()
+        record.unfinished = phase.unfinished()
         task.cancel()
         rig.recorder.note(record)

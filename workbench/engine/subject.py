@@ -16,10 +16,10 @@ async def _nothing() -> None:
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedPhase:
     """One phase of shutdown. `unfinished` counts the work that this phase has to finish."""
 
-    phase: str
+    name: str
     work: Callable[[], Coroutine[Any, Any, None]] = _nothing
     unfinished: Callable[[], int] = lambda: 0
 
@@ -35,6 +35,10 @@ class Injection(Protocol):
 class Session(Protocol):
     """A subject, live for one run. Making one runs none of the user's code; `start` does."""
 
+    @property
+    def lingers(self) -> bool:
+        """Whether its code can still call back after shutdown, so that the watch must go on a little."""
+
     async def start(self) -> None: ...
 
     def offer(self, event: Event, is_repeat: bool) -> None:
@@ -48,7 +52,7 @@ class Session(Protocol):
     def pending(self) -> dict[str, int]:
         """The work that waits in each part of the subject."""
 
-    def shutdown_steps(self) -> list[Step]:
+    def shutdown_phases(self) -> list[PlannedPhase]:
         """The phases between the end of ingress and the end of evidence."""
 
 
@@ -63,8 +67,8 @@ class Subject(Protocol):
 
     def why_unsupported(self, fault_kind: str) -> str | None: ...
 
-    def terms(self) -> Mapping[str, object]:
-        """The settings that checks hold this subject to."""
+    def settings(self) -> Mapping[str, object]:
+        """What checks hold this subject to."""
 
     def provisioned(self, shared: Shared) -> AbstractContextManager[None]:
         """Holds what a session needs from outside, such as a broker, and cleans up however the session ends."""

@@ -18,11 +18,21 @@ class Witness:
         )
         rig.recorder.note(self._record)
 
+    def describe(self, target: str, traits: list[str]) -> None:
+        self._record.target, self._record.traits = target, traits
+        self._rig.recorder.note(self._record)
+
+    def struck(self, aim: str, event_id: str | None) -> None:
+        self._record.aim, self._record.aimed_at = aim, event_id
+
     def began(self) -> None:
         record = self._record
         record.observed_start_ms, record.start_position = self._rig.clock.now_ms, self._rig.recorder.position
         record.detail = "the run ended while it was on"
         self._rig.recorder.note(record)
+
+    def took_effect(self) -> None:
+        self._record.in_effect_ms = self._rig.clock.now_ms
 
     def saw(self, touched: int, witnessed: bool, detail: str) -> None:
         self._record.touched, self._record.witnessed, self._record.detail = touched, witnessed, detail

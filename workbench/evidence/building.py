@@ -9,24 +9,16 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from workbench.evidence.database import Connection, literal, script
+from workbench.evidence.database import Connection, literal
 from workbench.evidence.journal import COLUMN_TYPES, Frame
 from workbench.evidence.layout import FORMAT_VERSION
-from workbench.evidence.records import ROUTE_SLOTS, Outcome, Point, Route, Status
-from workbench.scenario.event import NODE_SLOTS
+from workbench.evidence.records import ROUTE_SLOTS, Point, Status
+from workbench.evidence.schema import ENUMS, create_tables, interpret
 from workbench.scenario.workload.columns import NONE, Array, Columns, concatenate
-from workbench.scenario.workload.events import OPERATIONS
-
-_ENUMS = {
-    "point": [point.name for point in Point],
-    "route": [route.name for route in Route],
-    "outcome": [outcome.name for outcome in Outcome],
-    "operation": list(OPERATIONS),
-}
 
 
 def _named(enum: str, code: str) -> str:
-    return f"([{', '.join(map(literal, _ENUMS[enum]))}]::{enum}[])[{code} + 1]"
+    return f"([{', '.join(map(literal, ENUMS[enum]))}]::{enum}[])[{code} + 1]"
 
 
 _SELECTS = {
@@ -36,11 +28,13 @@ _SELECTS = {
     "outcomes": f"attempt, at_us, {_named('outcome', 'outcome')}",
     "sightings": f"""row, event_key, at_us, {_named("point", f"place // {ROUTE_SLOTS}")},
         {_named("route", f"place % {ROUTE_SLOTS}")}, if(place // {ROUTE_SLOTS} = {Point.egress}, fingerprint, null)""",
+    "steps": f"row, nullif(event_key, {NONE}), at_us, nullif(link, 0), lost = 1, shape, serial, amount",
 }
 # Whole row groups go straight to their final, compressed form.
 _ROW_GROUP = 122_880
 _DIGESTED_TABLES = ("faults", "shutdown", "callbacks", "raw.nodes", "raw.foreign_ids", "counts")
-_UNDIGESTED_FIELDS = ("detail",)  # Free text, which may hold paths and addresses.
+# The first is free text, which may hold paths and addresses. The steps say all that the others do.
+_UNDIGESTED_FIELDS = ("detail", "target", "traits", "aim", "aimed_at", "in_effect_ms")
 
 
 def _as_arrow(values: Array) -> pa.Array:
@@ -51,8 +45,9 @@ def _as_arrow(values: Array) -> pa.Array:
 class Builder:
     """Fills the connection's current database. Memory stays flat, however many frames are added."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, version: int = FORMAT_VERSION) -> None:
+        """`version` is that of the release which recorded the frames."""
+        self._connection, self._version = connection, version
         self._waiting: dict[str, list[Columns]] = {name: [] for name in COLUMN_TYPES}
         self._inserted = dict.fromkeys(COLUMN_TYPES, 0)
         # One hash for each column, so that the digest does not depend on where frames were cut.
@@ -62,9 +57,7 @@ class Builder:
         self._rows: dict[str, dict[object, dict[str, Any]]] = defaultdict(dict)
         self._last_ms = 0.0
         connection.begin()
-        for name, labels in _ENUMS.items():
-            connection.execute(f"create type {name} as enum ({', '.join(map(literal, labels))})")
-        connection.execute(script(__package__, "tables.sql"))
+        create_tables(connection)
         # A transaction keeps every batch that it has read alive, so the large inserts each get their own.
         connection.commit()
 
@@ -89,7 +82,7 @@ class Builder:
         run = next(iter(self._rows["run"].values()), None)
         if run is None:
             run = self._rows["run"][0] = {"scenario": "unknown", "subject": "unknown"}
-        run |= {"format_version": FORMAT_VERSION, "digest": self._digest(), "ended_ms": self._last_ms}
+        run |= {"format_version": self._version, "digest": self._digest(), "ended_ms": self._last_ms}
         run["status"] = status or run["status"]
         for table, rows in self._rows.items():
             if rows:
@@ -99,11 +92,7 @@ class Builder:
             self._connection.execute(
                 "delete from raw.events where created_ms > (select coalesce(max(at_us), -1) / 1000 from raw.attempts)"
             )
-        nodes = ", ".join(literal(row["node_id"]) for row in self._rows["raw.nodes"].values())
-        self._connection.execute(
-            f"create macro node_of(key) as ([{nodes}]::text[])[if(key >= 0, key % {NODE_SLOTS} + 1, null)]"
-        )
-        self._connection.execute(script(__package__, "views.sql"))
+        interpret(self._connection)
         self._connection.commit()
 
     def _insert(self, name: str, count: int | None) -> None:
@@ -128,7 +117,9 @@ class Builder:
         self._connection.execute(f"insert into {table} by name select {unnested}", [*columns.values()])
 
     def _digest(self) -> str:
-        digest = hashlib.sha256(b"".join(column.digest() for column in self._hashes.values()))
+        # A pipeline has no steps, and keeps the digest that it has in format 1.
+        columns = (one for (name, _), one in self._hashes.items() if name != "steps" or self._inserted[name])
+        digest = hashlib.sha256(b"".join(column.digest() for column in columns))
         for table in _DIGESTED_TABLES:
             for row in self._rows[table].values():
                 digest.update(

@@ -2,7 +2,6 @@
 
 import tempfile
 import uuid
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,13 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def script(package: str, name: str) -> str:
-    return files(package).joinpath(name).read_text(encoding="utf-8")
+def files_at(*patterns: str) -> list[Path]:
+    """Of this package. A server or a drill keeps its SQL in its own folder."""
+    return [path for pattern in patterns for path in sorted(Path(__file__).parents[1].glob(pattern))]
+
+
+def scripts(*patterns: str) -> list[str]:
+    return [path.read_text(encoding="utf-8") for path in files_at(*patterns)]
 
 
 def dicts(connection: Connection, query: str, *parameters: object) -> list[dict[str, Any]]:

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from workbench.errors import InputError
+from workbench.evidence.layout import FORMAT_VERSION
 from workbench.scenario.workload.columns import Columns
 
-_MAGIC = b"fault-workbench journal 1\n"
+_MAGIC = b"fault-workbench journal %d\n"
 _HEADER = struct.Struct("<QI")
 
 # The large tables, whose columns are stored as raw little-endian arrays.
@@ -30,6 +31,15 @@ COLUMN_TYPES = {
     "attempts": {"event_key": "<i8", "at_us": "<i8"},
     "outcomes": {"attempt": "<i8", "at_us": "<i8", "outcome": "u1"},
     "sightings": {"event_key": "<i8", "at_us": "<i8", "place": "u1", "fingerprint": "<u4"},
+    "steps": {
+        "event_key": "<i8",
+        "at_us": "<i8",
+        "link": "<i4",
+        "lost": "u1",
+        "shape": "<i4",
+        "serial": "<i8",
+        "amount": "<i8",
+    },
 }
 
 
@@ -59,7 +69,7 @@ class JournalWriter:
     def __init__(self, path: Path) -> None:
         # Unbuffered: what `append` has written survives the death of this process.
         self._file = path.open("xb", buffering=0)
-        self._write(_MAGIC)
+        self._write(_MAGIC % FORMAT_VERSION)
 
     def append(self, frame: Frame) -> None:
         body = msgspec.msgpack.encode(frame)
@@ -75,11 +85,19 @@ class JournalWriter:
             rest = rest[self._file.write(rest) :]
 
 
+def version_of(file: BinaryIO) -> int:
+    """Leaves the file at its first frame."""
+    file.seek(0)
+    first_line = file.readline(100)
+    for version in range(FORMAT_VERSION, 0, -1):
+        if (_MAGIC % version).startswith(first_line):
+            return version
+    raise InputError(f"{file.name} is not a journal that this release can read")
+
+
 def read_frames(file: BinaryIO) -> Iterator[Frame]:
     size = file.seek(0, 2)
-    file.seek(0)
-    if not _MAGIC.startswith(file.read(len(_MAGIC))):
-        raise InputError(f"{file.name} is not a journal that this release can read")
+    version_of(file)
     while len(header := file.read(_HEADER.size)) == _HEADER.size:
         length, checksum = _HEADER.unpack(header)
         if not 0 < length <= size - file.tell() or zlib.crc32(body := file.read(length)) != checksum:

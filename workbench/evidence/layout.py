@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workbench.errors import InputError, unknown
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_OUTPUT_DIR = "runs"
 
 SCENARIO = "scenario.toml"

@@ -14,14 +14,15 @@ import numpy as np
 
 from workbench.evidence.journal import Frame, pack
 from workbench.evidence.keys import Keys, printable
-from workbench.evidence.records import Outcome, Point, Record, place
+from workbench.evidence.records import Outcome, Point, Record, sighting_code
+from workbench.evidence.steps import Shapes, Taken, step_columns
 from workbench.scenario.event import NODE_SLOTS, Event, encode
 from workbench.scenario.workload import Chunk
 from workbench.scenario.workload.columns import Array, Columns, concatenate
 from workbench.scenario.workload.events import payload_columns
 from workbench.secrets.hiding import Secrets
 
-_EGRESS = place(Point.egress)
+_EGRESS = sighting_code(Point.egress)
 _KEPT_CONTENTS = 10_000
 _CONTENT_BYTES = 2_000
 
@@ -76,22 +77,26 @@ class Recorder:
         self._outcomes: list[Any] = []
         self._sightings: list[Any] = []
         self._contents: list[bytes] = []
+        self._steps: list[Taken] = []
+        self._shapes = Shapes()
         self._rows: list[tuple[str, str | None, dict[str, Any]]] = [
             ("raw.nodes", None, {"node_index": index, "node_id": node}) for index, node in enumerate(nodes)
         ]
-        self._flushed_sightings = 0
+        self._flushed = 0
         self._position_lock = threading.Lock()
         self._expected = [array("I") for _ in nodes]
         self._kept_contents = 0
         self.attempts = 0
-        # Takes (event id, time in ms, place). A bound method of the list, because stages call it the most.
+        # Takes (event id, time in ms, sighting code). A bound method of the list, because stages call it the most.
         self.see: Callable[[tuple[str, float, int]], None] = self._sightings.extend
+        # A run has steps or sightings, never both.
+        self.take: Callable[[Taken], None] = self._steps.append
 
     @property
     def position(self) -> int:
-        """The position that the next sighting will have."""
+        """The position that the next sighting or step will have."""
         with self._position_lock:
-            return self._flushed_sightings + len(self._sightings) // 3
+            return self._flushed + len(self._sightings) // 3 + len(self._steps)
 
     def add_events(self, chunk: Chunk) -> None:
         """Call this before any stage can touch the events."""
@@ -127,9 +132,9 @@ class Recorder:
         """Take all that has been recorded. Effects are taken before causes, so that none lacks its cause."""
         rows = _take(self._rows)
         with self._position_lock:
-            first_position = self._flushed_sightings
-            sightings = _take(self._sightings)
-            self._flushed_sightings += len(sightings) // 3
+            first_position = self._flushed
+            sightings, steps = _take(self._sightings), _take(self._steps)
+            self._flushed += len(sightings) // 3 + len(steps)
         outcomes, attempts, events = _take(self._outcomes), _take(self._attempts), _take(self._events)
         at_ms = self._clock.now_ms
 
@@ -147,6 +152,13 @@ class Recorder:
         for index, content in altered:
             text = self._secrets.hide(content.decode(errors="replace"))[:_CONTENT_BYTES]
             rows.append(("raw.contents", None, {"position": first_position + index, "content": text}))
+        if steps:
+            tables["steps"] = step_columns(steps, self._keys, self._shapes)
+        for number, shape in _take(self._shapes.new):
+            texts = {
+                name: self._secrets.hide_in_message(getattr(shape, name)) for name in ("address", "detail")
+            }
+            rows.append(("raw.shapes", None, {"shape": number, **shape._asdict(), **texts}))
         for key, event_id in _take(self._keys.new_foreign):
             shown = self._secrets.hide_in_message(event_id)
             rows.append(("raw.foreign_ids", None, {"event_key": key, "event_id": shown}))

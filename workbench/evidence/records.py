@@ -7,7 +7,7 @@ import msgspec
 
 
 class Point(IntEnum):
-    """Where an event was seen."""
+    """Where an event was seen. For a system, interpret.sql works these out from its steps."""
 
     ingress = 0  # The transport delivered it.
     buffer = 1  # The monitor kept it.
@@ -48,7 +48,7 @@ class Outcome(IntEnum):
 ROUTE_SLOTS = 16
 
 
-def place(point: Point, route: Route = Route.normal) -> int:
+def sighting_code(point: Point, route: Route = Route.normal) -> int:
     """The one number that a sighting carries for both."""
     return point * ROUTE_SLOTS + route
 
@@ -113,6 +113,12 @@ class FaultRecord(Record):
     # From the fault's end until the work that it held up had moved on.
     recovery_ms: float | None = None
     detail: str = "the run ended before it began"
+    # Of a system: the part that it is done to and, if it was aimed, the step and the event at which it struck.
+    target: str | None = None
+    traits: list[str] = []
+    aim: str | None = None
+    aimed_at: str | None = None
+    in_effect_ms: float | None = None
 
 
 class PhaseRecord(Record):
@@ -154,39 +160,14 @@ class Callback(Record):
     after_stop: bool
 
 
-class ConnectionRecord(Record):
-    """One connection of a service, as the proxy saw it."""
+class LinkRecord(Record):
+    """One attempt of a part to connect to another. Its steps say what came of it."""
 
-    table = "connections"
-    free_text = ("broker_error",)
-    identity = "connection"
+    table = "raw.links"
 
-    connection: int
-    opened_ms: float
-    closed_ms: float | None
-    heartbeat_s: int | None
-    consumed: bool
-    auto_acks: int
-    publishes: int
-    publishes_without_confirms: int
-    transient_publishes: int
-    transactional: bool
-    returned: int
-    largest_bytes: int
-    cancelled_by_broker: bool
-    broker_error: str | None
-
-
-class Dial(Record):
-    """One attempt of a service to connect."""
-
-    table = "dials"
-    identity = "dial"
-
-    dial: int
-    at_ms: float
-    outcome: Literal["turned_away", "unfinished", "login_refused", "opened"]
-    prefetch: int | None = None
+    link: int
+    client: str
+    server: str
 
 
 class QueueSample(Record):
@@ -314,6 +295,7 @@ class ReplicaRecord(Record):
     identity = "replica"
 
     replica: int
+    part: str
     is_producer: bool
     started_ms: float
     sigterm_ms: float | None = None

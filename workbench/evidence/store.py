@@ -10,6 +10,7 @@ import duckdb
 from workbench.errors import InputError
 from workbench.evidence import layout
 from workbench.evidence.database import Connection, connect, literal
+from workbench.evidence.schema import is_current, reinterpreted
 
 # DuckDB 1.x cannot read what 2.0 writes by default.
 _STORAGE_VERSION = "v1.2.0"
@@ -18,7 +19,7 @@ _STORAGE_VERSION = "v1.2.0"
 class Sealer:
     """Builds the database under another name, so that `evidence.duckdb` is whole or absent."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, version: int = layout.FORMAT_VERSION) -> None:
         from workbench.evidence.building import Builder
 
         self._folder = folder
@@ -26,7 +27,7 @@ class Sealer:
         try:
             self._connection = connect(self._partial, f"storage_version {literal(_STORAGE_VERSION)}")
             self._connection.execute("set memory_limit = '200MB'")  # Or it would cache all that it writes.
-            self.builder = Builder(self._connection)
+            self.builder = Builder(self._connection, version)
         except BaseException:
             _remove(folder, f"{self._partial.name}*")
             raise
@@ -63,13 +64,16 @@ def open_evidence(folder: Path) -> Connection:
         raise InputError(f"cannot read {path}: {error}") from None
     if version > layout.FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; upgrade fault-workbench to read it")
-    return connection
+    if is_current(connection):
+        return connection
+    connection.close()
+    return reinterpreted(path)
 
 
 def _recover(folder: Path, journal: BinaryIO) -> Connection | None:
     """Seal what a dead run left. If it is alive, or the disk is full or read-only, build in memory."""
     from workbench.evidence.building import Builder
-    from workbench.evidence.journal import read_frames
+    from workbench.evidence.journal import read_frames, version_of
 
     live = layout.is_live(folder)
     if (folder / layout.EVIDENCE).exists():
@@ -77,7 +81,7 @@ def _recover(folder: Path, journal: BinaryIO) -> Connection | None:
     if not live:
         with suppress(OSError, duckdb.Error):
             _remove(folder, f".{layout.EVIDENCE}.*.partial*")
-            sealer = Sealer(folder)
+            sealer = Sealer(folder, version_of(journal))
             try:
                 sealer.builder.add(read_frames(journal))
                 sealer.builder.finish("unsealed")
@@ -86,7 +90,7 @@ def _recover(folder: Path, journal: BinaryIO) -> Connection | None:
                 sealer.discard()
             return None
     connection = connect()
-    builder = Builder(connection)
+    builder = Builder(connection, version_of(journal))
     builder.add(read_frames(journal))
     builder.finish("running" if live else "unsealed")
     return connection

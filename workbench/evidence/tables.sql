@@ -1,4 +1,4 @@
--- Format version 1. The large tables live in the schema `raw`, keyed by integers; views.sql gives them names.
+-- Format version 2. The large tables live in the schema `raw`, keyed by integers; views.sql gives them names.
 create schema raw;
 
 create table raw.nodes (node_index smallint, node_id text);
@@ -11,6 +11,15 @@ create table raw.outcomes (attempt bigint, at_us bigint, outcome outcome);
 create table raw.sightings (
     position bigint, event_key bigint, at_us bigint, point point, route route, fingerprint uinteger
 );
+-- A system's evidence is its steps. Its sightings, connections, dials and times of recovery are worked out from them.
+create table raw.steps (
+    position bigint, event_key bigint, at_us bigint, link integer, lost boolean, shape integer, serial bigint,
+    amount bigint
+);
+create table raw.shapes (shape integer, step text, address text, detail text, marks text[]);
+create table raw.links (link integer, client text, server text);
+-- A digest of the SQL that did so, and that made the views.
+create table raw.interpretation (digest text);
 -- Ids that are not of the form <node>-<sequence>. Their keys are negative.
 create table raw.foreign_ids (event_key bigint, event_id text);
 -- What left the pipeline, where it differs from what was sent.
@@ -25,7 +34,8 @@ create table settings (name text, value text);
 create table faults (
     fault integer, kind text, node_id text, requested_start_ms double, requested_end_ms double,
     observed_start_ms double, observed_end_ms double, start_position bigint, end_position bigint,
-    touched bigint, witnessed boolean, recovery_ms double, detail text
+    touched bigint, witnessed boolean, recovery_ms double, detail text, target text, traits text[], aim text,
+    aimed_at text, in_effect_ms double
 );
 create table shutdown (
     step integer, phase text, start_ms double, end_ms double, start_position bigint, pending_at_start bigint,
@@ -37,14 +47,14 @@ create table failures (number integer, kind text, at_ms double, phase text, mess
 create table connections (
     connection integer, opened_ms double, closed_ms double, heartbeat_s integer, consumed boolean, auto_acks bigint,
     publishes bigint, publishes_without_confirms bigint, transient_publishes bigint, returned bigint,
-    transactional boolean, largest_bytes bigint, cancelled_by_broker boolean, broker_error text
+    transactional boolean, largest_bytes bigint, cancelled_by_broker boolean, broker_error text, part text
 );
 create table replicas (
     replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
-    needed_sigkill boolean, killed_by_fault boolean, output_tail text, is_relay boolean
+    needed_sigkill boolean, killed_by_fault boolean, output_tail text, is_relay boolean, part text
 );
 -- Of drills and outboxes.
-create table dials (dial integer, at_ms double, outcome text, prefetch integer);
+create table dials (dial integer, at_ms double, outcome text, prefetch integer, part text);
 create table queue_samples (
     sample integer, at_ms double, queue text, ready bigint, unacknowledged bigint, consumers bigint, traffic bigint,
     answered boolean
@@ -52,7 +62,7 @@ create table queue_samples (
 create table inspected (aspect text, thing text, problem text);
 create table versioned_rows (event_id text, version integer, also_version integer, payload text);
 create table messages (at_ms double, event_id text, routing_key text, headers text, body blob, is_dead_letter boolean);
--- Of a service that captures its messages, or names pacts. Runs of earlier releases lack these.
+-- Of a service that captures its messages, or names pacts.
 create table published (
     number bigint, at_ms double, event_id text, routing_key text, properties text, headers text, body blob
 );

@@ -50,6 +50,28 @@ select
 from raw.sightings
 left join raw.foreign_ids f using (event_key);
 
+-- With no link, the workbench itself took the step. A step is lost if its frame did not get through.
+create view steps as
+select
+    position,
+    at_us / 1000 as at_ms,
+    client as part,
+    server,
+    link,
+    step,
+    coalesce(f.event_id, id_of(event_key)) as event_id,
+    address,
+    detail,
+    marks,
+    lost,
+    serial,
+    amount,
+    event_key
+from raw.steps
+join raw.shapes using (shape)
+left join raw.links using (link)
+left join raw.foreign_ids f using (event_key);
+
 -- Lateness is recomputed from what entered the order stage. No flag of the stage's own is read.
 create view order_inputs as
 select

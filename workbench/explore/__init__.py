@@ -1,1 +1,1 @@
-"""Working with runs: starting them, reading them, comparing them, and running many."""
+"""Starting one run; reading, explaining and comparing stored ones."""

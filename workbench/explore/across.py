@@ -10,17 +10,16 @@ import msgspec
 import pyarrow as pa
 
 from workbench.errors import InputError
-from workbench.evidence import layout
 from workbench.evidence.building import Builder
-from workbench.evidence.database import Connection, connect, literal
+from workbench.evidence.database import Connection, connect
+from workbench.evidence.store import open_evidence
 from workbench.explore.causes import cause_of
-from workbench.explore.stored_run import StoredRun
 from workbench.judge.results import Summary
 from workbench.scenario.limits import MAX_EVENTS
 
 _EVIDENCE = (
     *("events", "attempts", "sightings", "fates", "holds", "order_inputs", "shutdown", "gauges"),
-    *("callbacks", "failures", "settings", "connections", "replicas"),
+    *("callbacks", "failures", "settings", "connections", "replicas", "steps"),
 )
 _FIELDS = (
     "scenario",
@@ -105,20 +104,9 @@ def _gather(connection: Connection, runs: Sequence[Summary], views: list[str]) -
             f" {len(kept):,} runs kept {events:,}. The tables runs, checks and faults cover every run"
         )
     for number, run in kept.items():
-        if not (path := Path(run.run_dir, layout.EVIDENCE)).exists():
-            StoredRun(path.parent).connection.close()  # Opening a killed run seals it.
-        connection.execute(f"attach {literal(path.absolute())} as one (type duckdb, read_only); use one")
-        for view in views:
-            rows = f"select {number} as run, * from {view}"
-            target = f"evidence.main.{view}"
-            if number == min(kept):
-                connection.execute(f"create table {target} as {rows}")
-                continue
-            # Tables gain columns, so runs that were stored by different versions may not have the same ones.
-            known, own = connection.sql(f"from {target}").columns, connection.sql(rows)
-            for name, kind in zip(own.columns, own.types, strict=True):
-                if name not in known:
-                    quoted = name.replace('"', '""')
-                    connection.execute(f'alter table {target} add column "{quoted}" {kind}')
-            connection.execute(f"insert into {target} by name {rows}")
-        connection.execute("use evidence; detach one")
+        with open_evidence(Path(run.run_dir)) as one:
+            for view in views:
+                connection.register("of_one_run", pa.table(one.sql(f"select {number} as run, * from {view}")))
+                target = f"create table {view} as" if number == min(kept) else f"insert into {view}"
+                connection.execute(f"{target} from of_one_run")
+                connection.unregister("of_one_run")

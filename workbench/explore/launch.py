@@ -13,6 +13,7 @@ from workbench.engine.subject import Subject
 from workbench.engine.supervisor import Progress, preflight, record_run
 from workbench.errors import InputError
 from workbench.evidence import layout
+from workbench.explore.choosing import subject_of
 from workbench.explore.stored_run import StoredRun
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
@@ -20,7 +21,6 @@ from workbench.judge.results import Summary
 from workbench.scenario.loading import ScenarioSource, load_scenario, remember_literals, scenario_text
 from workbench.scenario.model import Scenario
 from workbench.scenario.service import plain_node
-from workbench.subjects.choosing import subject_of
 from workbench.subjects.user_code import IN_MEMORY
 
 

@@ -11,15 +11,19 @@ import subprocess
 import sys
 import tempfile
 import threading
-import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-# Inherited, so it also finds a descendant that has left its process group.
-_MARK_VARIABLE = "WORKBENCH_STARTED_BY"
+# A descendant can leave its process group and its environment, but it keeps its limits. Linux has long ignored the
+# one on file locks, so a random number there marks a family of processes, with its reaper's number in the high bits.
+_RLIMIT_LOCKS, _FAMILY_BITS = 10, 20
+_CAN_MARK = sys.platform == "linux"
 
 
 def signal_group(leader: int, number: int) -> None:
@@ -27,11 +31,29 @@ def signal_group(leader: int, number: int) -> None:
         os.killpg(leader, number)
 
 
+def _kill_marked(marks: range) -> None:
+    """Again until none is left, because one may fork as it is killed."""
+    killed: set[psutil.Process] = set()
+    while found := {process for process in psutil.process_iter() if _mark_of(process) in marks} - killed:
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        killed |= found
+
+
+def _mark_of(process: psutil.Process) -> int:
+    try:
+        return process.rlimit(_RLIMIT_LOCKS)[0] if _CAN_MARK else 0
+    except (psutil.Error, OSError):
+        return 0
+
+
 class Reaper:
     def __init__(self) -> None:
-        self._mark = uuid.uuid4().hex
+        self._mark = (1 << 41 | int.from_bytes(os.urandom(5))) << _FAMILY_BITS
+        self._families = count(self._mark + 1)
         self._helper = subprocess.Popen(
-            [sys.executable, "-P", __file__, self._mark], stdin=subprocess.PIPE, start_new_session=True
+            [sys.executable, "-P", __file__, str(self._mark)], stdin=subprocess.PIPE, start_new_session=True
         )
         self._lock = threading.Lock()
 
@@ -42,9 +64,24 @@ class Reaper:
         path.mkdir(0o700)
         return path
 
-    def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    @contextmanager
+    def family(self) -> Iterator[int]:
+        """At the end, all that was started in it is killed, with every descendant, however it has detached itself."""
+        mark = next(self._families)
+        try:
+            yield mark
+        finally:
+            _kill_marked(range(mark, mark + 1))
+
+    def start(self, command: list[str], family: int | None = None, **options: Any) -> subprocess.Popen[bytes]:
         """A process that leads a group of its own, so that a terminal's Ctrl-C does not reach it."""
-        options["env"] = {**options.get("env", os.environ), _MARK_VARIABLE: self._mark}
+        if _CAN_MARK:
+            import resource
+
+            if (hard := resource.getrlimit(_RLIMIT_LOCKS)[1]) == resource.RLIM_INFINITY:
+                options["preexec_fn"] = partial(
+                    resource.setrlimit, _RLIMIT_LOCKS, (family or self._mark, hard)
+                )
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self._tell("add", process.pid)
         return process
@@ -66,7 +103,7 @@ class Reaper:
                 self._helper.stdin.flush()
 
 
-def _serve(mark: str) -> None:
+def _serve(mark: int) -> None:
     targets: set[int | str] = set()
     for line in sys.stdin:
         verb, target = json.loads(line)
@@ -74,10 +111,7 @@ def _serve(mark: str) -> None:
     for target in targets:
         if isinstance(target, int):
             signal_group(target, signal.SIGKILL)
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.environ().get(_MARK_VARIABLE) == mark:
-                process.kill()
+    _kill_marked(range(mark, mark + (1 << _FAMILY_BITS)))
     for target in targets:
         # A process that is dying can still add a file, so one pass may not be enough.
         for _ in range(20):
@@ -86,4 +120,4 @@ def _serve(mark: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(int(sys.argv[1]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from workbench.errors import InputError
-from workbench.evidence.database import Connection
+from workbench.evidence.database import Connection, files_at
 from workbench.judge.results import CheckResult, CheckStatus, Finding
 from workbench.scenario.files import read_text
 
@@ -16,6 +16,10 @@ _HEADER = re.compile(
     r"^--\s*(subject|needs|claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M
 )
 _COLUMNS = {"event_id": "text", "at_ms": "double", "problem": "text", "excuse": "text", "doubt": "text"}
+
+
+def header_of(text: str) -> dict[str, str]:
+    return {key.lower(): value.strip() for key, value in _HEADER.findall(text)}
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Check:
 
     @property
     def header(self) -> dict[str, str]:
-        return {key.lower(): value.strip() for key, value in _HEADER.findall(self.text)}
+        return header_of(self.text)
 
     def rows(self, connection: Connection) -> duckdb.DuckDBPyRelation:
         """What the check examines, with every standard column and the `kind` of each finding."""
@@ -157,7 +161,9 @@ def read_checks(paths: Iterable[Path]) -> list[Check]:
 
 
 def built_in_checks() -> list[Check]:
-    return read_checks([Path(__file__).with_name("checks")])
+    return read_checks(
+        sorted(files_at("judge/checks/*.sql", "drills/*/checks/*.sql"), key=lambda path: path.name)
+    )
 
 
 def checks_for(settings: Mapping[str, str]) -> list[Check]:

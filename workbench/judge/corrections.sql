@@ -1,3 +1,4 @@
+-- applies: setting('order.late_policy') = 'emit_correction'
 -- A correction is what leaves between a late input and the next input, short of the final drain.
 insert into corrected
 select fate_rows.event_key

@@ -16,16 +16,6 @@ where setting('subject') is distinct from 'imported' and exists (from faults whe
 union all
 select 'the bodies of the service''s outputs' where setting('subject') = 'service' and setting('service.pacts') is null
 union all
-select 'the cap of the back-off: no outage lasted long enough to pass it'
-where setting('backoff.cap_ms')::double > (select max(observed_end_ms - observed_start_ms) from faults)
-union all
-select 'a limit of attempts: none was stated, so no outage was made to outlast one'
-where setting('drill') = 'reconnect' and setting('backoff.attempts') is null
-union all
-select 'the permissions that ' || setting('topology.user') || ' has on the broker: this login may not read them,'
-    || ' so those in the files were used'
-where setting('topology.permissions') = 'declared'
-union all
 select 'the provider''s createClockAdapter: the workload makes its own clocks' where setting('npm.own.provider') is not null
 union all
 select 'your real system, wherever the reference model stood in for it' from run where is_model

@@ -9,20 +9,13 @@ from time import monotonic
 import duckdb
 
 from workbench.errors import InputError
-from workbench.evidence.database import Connection, connect, dicts, script
-from workbench.judge.check import Check, built_in_checks, checks_for
+from workbench.evidence.database import Connection, connect, dicts, scripts
+from workbench.judge.check import Check, built_in_checks, checks_for, header_of
 from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
 from workbench.judge.verdict import decide
 
 _USER_CHECK_LIMIT_S = 120
 _EVENTS_A_PIECE = 600_000
-# What only some runs need, each with its condition.
-_SCRIPTS = {
-    "corrections.sql": "setting('order.late_policy') = 'emit_correction'",
-    "gate.sql": "setting('gate.watch_ms') is not null",
-    "imported.sql": "setting('subject') = 'imported'",
-    "reconnect.sql": "setting('drill') = 'reconnect'",
-}
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
     " stretch, wall_seconds"
@@ -34,10 +27,17 @@ def prepare(connection: Connection) -> None:
     # A run's folder carries its own checks, and may come from anyone.
     connection.execute("set enable_external_access = false; set preserve_insertion_order = false")
     _work_out_fates(connection)
-    connection.execute(script(__package__, "shared.sql"))
-    [wanted] = connection.execute(f"select {', '.join(_SCRIPTS.values())}").fetchall()
-    for name in compress(_SCRIPTS, wanted):
-        connection.execute(script(__package__, name))
+    for text in _applying(
+        connection, "judge/shared.sql", "judge/corrections.sql", "judge/imported.sql", "drills/*/shared.sql"
+    ):
+        connection.execute(text)
+
+
+def _applying(connection: Connection, *patterns: str) -> list[str]:
+    """The scripts that this run needs. Like a check, one may have an `applies` header."""
+    found = [(text, header_of(text).get("applies", "true")) for text in scripts(*patterns)]
+    [wanted] = connection.execute(f"select {', '.join(condition for _, condition in found)}").fetchall()
+    return [text for text, _ in compress(found, wanted)]
 
 
 def _work_out_fates(connection: Connection) -> None:
@@ -105,7 +105,7 @@ def judge(
         run_dir=str(folder),
         verdict=verdict,
         reasons=reasons,
-        counts=dicts(connection, script(__package__, "counts.sql"))[0],
+        counts=dicts(connection, *scripts("judge/counts.sql"))[0],
         latency_ms=dict(zip(("p50", "p99", "max"), percentiles or [None] * 3, strict=True)),
         checks=checks,
         not_checked=_not_checked(connection, checks),
@@ -118,9 +118,7 @@ def judge(
     if subject == "imported":
         _qualify_as_imported(summary, connection)
     if subject == "service" and run["status"] == "completed":
-        summary.diagnoses = _texts(connection, script(__package__, "diagnoses.sql"))
-        if settings.keys() & {"drill", "outbox.relays"}:
-            summary.diagnoses[:0] = _texts(connection, script(__package__, "drill_notes.sql"))
+        summary.diagnoses = _said_by(connection, "drills/*/notes.sql", "servers/*/diagnoses.sql")
         tails = _texts(
             connection, "select output_tail from replicas where output_tail <> '' order by replica"
         )
@@ -174,7 +172,11 @@ def _not_checked(connection: Connection, checks: list[CheckResult]) -> list[str]
     gaps = [
         f"{check.name}: {check.note}" for check in checks if check.status in ("not_applicable", "unknown")
     ]
-    return gaps + _texts(connection, script(__package__, "gaps.sql"))
+    return gaps + sorted(_said_by(connection, "judge/gaps.sql", "drills/*/gaps.sql"))
+
+
+def _said_by(connection: Connection, *patterns: str) -> list[str]:
+    return [text for query in _applying(connection, *patterns) for text in _texts(connection, query)]
 
 
 def _texts(connection: Connection, query: str) -> list[str]:

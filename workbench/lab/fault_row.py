@@ -5,19 +5,16 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from workbench.faults.base import Momentary
 from workbench.lab import parts
 from workbench.scenario.durations import format_duration
-from workbench.scenario.faults import FAULT_KINDS, Dark, Fault, Momentary, NodeFault, ServiceFault
+from workbench.scenario.faults import PIPELINE_FAULTS, Dark, Fault, NodeFault, fault_kinds
 from workbench.scenario.model import Scenario
 from workbench.views.scenario import LABELS_PX, TIME_PX
 
 
 def kinds_for(scenario: Scenario) -> list[str]:
-    return [
-        kind
-        for kind, shape in FAULT_KINDS.items()
-        if issubclass(shape, ServiceFault) == bool(scenario.service)
-    ]
+    return [kind for kind in fault_kinds() if (kind in PIPELINE_FAULTS) != bool(scenario.service)]
 
 
 class FaultRow:
@@ -63,7 +60,7 @@ class FaultRow:
     def _edit(self) -> None:
         if self._is_being_set:
             return
-        kind, shape = self._kind.value, FAULT_KINDS[self._kind.value]
+        kind, shape = self._kind.value, fault_kinds()[self._kind.value]
         keys: dict[str, Any] = self.fault.to_table() if kind == self.fault.kind else {"kind": kind}
         start_ms, end_ms = (round(second * 1_000) for second in self._window.value)
         if kind != "replay_failure" or kind == self.fault.kind:  # With no window, it fails the first replay.

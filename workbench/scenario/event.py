@@ -8,6 +8,7 @@ import msgspec
 # An event's key packs its sequence and its node's index into one integer: sequence * NODE_SLOTS + node.
 NODE_SLOTS = 1024
 SEQUENCE_DIGITS = 12
+OPERATIONS = ("order.placed", "order.paid", "stock.held", "parcel.sent", "refund.issued", "account.synced")
 
 
 class HybridClock(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -41,6 +42,13 @@ class Event(msgspec.Struct, frozen=True, gc=False):
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+
+def trial_event(event_id: str) -> Event:
+    """One that is no part of any load, for trying a set-up."""
+    return Event(
+        event_id, "trial", 0, HybridClock(0, 0), None, (), {"amount": 1, "operation": "order.placed"}
+    )
 
 
 def _plain(value: object) -> object:

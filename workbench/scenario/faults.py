@@ -1,16 +1,16 @@
-"""The faults that a scenario can ask for. A subject says which of them it can inject."""
+"""A scenario's faults, and those of a pipeline, which also shape its workload. A subject says which it can inject."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
 from workbench.errors import InputError
-from workbench.scenario.outbox import DEFAULT_LOCK_ID, LockId
+from workbench.scenario.discovery import import_fault_modules
 from workbench.scenario.profile import DelayTerm
-from workbench.scenario.service import MAX_MESSAGE_BYTES
-from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold, one_of
+from workbench.scenario.validation import Chance, Count, Duration, Length, Table, choose, fold
 
 _MINUTE_MS = 60_000
 
@@ -123,109 +123,25 @@ class Jitter(NodeFault, _WholeRun):
         ]
 
 
-class ServiceFault(Fault):
-    """Done to a service. With `after`, it waits from `at` until the nth message takes that step."""
-
-    after: Annotated[str, one_of("step", ("deliver", "commit", "effect", "ack", "publish"))] | None = None
-    nth: Count = 1
-
-    def spans(self, duration_ms: int, steady_ms: int) -> list[tuple[int, int]]:
-        start_ms = duration_ms * 3 // 10 if self.at_ms is None else self.at_ms
-        return [(start_ms, start_ms + (self.for_ms or 1))]
+@cache
+def fault_kinds() -> Mapping[str, type[Fault]]:
+    """Those of a pipeline, and then those of a system by name, which are found wherever they are written."""
+    import_fault_modules()
+    return PIPELINE_FAULTS | dict(sorted(_kinds(Fault).items()))
 
 
-class Lasting(ServiceFault):
-    for_ms: Length = 3_000
+def _kinds(base: type[Fault]) -> dict[str, type[Fault]]:
+    found: dict[str, type[Fault]] = {}
+    for shape in base.__subclasses__():
+        found |= _kinds(shape)
+        if isinstance(kind := shape.model_fields["kind"].default, str):
+            found[kind] = shape
+    return found
 
 
-class Momentary(ServiceFault):
-    @model_validator(mode="after")
-    def _has_no_length(self) -> Self:
-        if self.for_ms:
-            raise InputError(f"{self.kind} happens at one moment, so it takes no `for`")
-        return self
-
-
-class OnConnections(ServiceFault):
-    connections: Annotated[str, one_of("connections", ("all", "consuming", "publishing"))] = "all"
-
-
-class Reset(Momentary, OnConnections):
-    pass
-
-
-class OnTheNetwork(Lasting, OnConnections):
-    pass
-
-
-class Oversized(Momentary):
-    size: Annotated[Count, Field(le=1 << 28)] = MAX_MESSAGE_BYTES + 1
-
-
-class Directed(OnTheNetwork):
-    direction: Annotated[str, one_of("direction", ("both", "to_broker", "to_service"))] = "both"
-
-
-class Latency(Directed):
-    delay_ms: Length = 500
-
-
-class Bandwidth(Directed):
-    bytes_per_second: Count = 4_000
-
-
-class Poison(Momentary):
-    body: str = "this is not JSON"
-
-
-class PoisonStream(Lasting):
-    every: Count = 5
-    body: str = "this is not JSON"
-
-
-class DeadLettersFull(Lasting):
-    limit: Count = 10
-    overflow: Annotated[str, one_of("overflow", ("reject-publish", "drop-head"))] = "reject-publish"
-
-
-class Rotation(Momentary):
-    side: Annotated[str, one_of("side", ("both", "broker", "service"))] = "both"
-
-
-class DatabaseLatency(Lasting):
-    delay_ms: Length = 50
-
-
-class NeighbourRelay(Lasting):
-    for_ms: Length = 8_000
-    lock_id: LockId = DEFAULT_LOCK_ID + 1
-
-
-FAULT_KINDS: dict[str, type[Fault]] = {
-    **{
-        kind.model_fields["kind"].default: kind
-        for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
-    },
-    **dict.fromkeys(("close_connections", "redeliver"), Momentary),
-    **dict.fromkeys(("service_kill", "child_kill", "rolling_deploy"), Momentary),
-    **dict.fromkeys(("refuse", "half_open", "lose_confirms"), OnTheNetwork),
-    **dict.fromkeys(("memory_alarm", "queue_delete", "unbind", "service_freeze"), Lasting),
-    # With `for`, the node stays down at least that long.
-    **dict.fromkeys(("broker_restart", "broker_kill", "leader_kill"), ServiceFault),
-    "reset": Reset,
-    "oversized": Oversized,
-    "partition": Directed,
-    "latency": Latency,
-    "bandwidth": Bandwidth,
-    "poison": Poison,
-    "poison_stream": PoisonStream,
-    "dead_letters_full": DeadLettersFull,
-    "rotate_credentials": Rotation,
-    **dict.fromkeys(("migrate", "relay_kill", "database_reset", "version_mismatch"), Momentary),
-    **dict.fromkeys(("database_restart", "database_kill"), ServiceFault),
-    "database_latency": DatabaseLatency,
-    "neighbour_relay": NeighbourRelay,
-    "version_change": Lasting,
+PIPELINE_FAULTS: dict[str, type[Fault]] = {
+    kind.model_fields["kind"].default: kind
+    for kind in (TransportOutage, DedupeOutage, OrderOutage, ReplayFailure, Dark, Jitter)
 }
 
 
@@ -236,9 +152,11 @@ def parse_fault(table: object) -> Fault:
         raise InputError(f"a fault is a table with a `kind`, not {table!r:.60}")
     key = next((key for key in table if fold(key) == "kind"), None)
     if key is None:
-        raise InputError(f"a fault needs a `kind`: one of {', '.join(FAULT_KINDS)}")
-    kind = choose("fault kind", table[key], FAULT_KINDS)
-    return FAULT_KINDS[kind].model_validate({**table, key: kind})
+        raise InputError(f"a fault needs a `kind`: one of {', '.join(fault_kinds())}")
+    # Finding the others imports the servers' clients, which most runs do not need.
+    kinds = PIPELINE_FAULTS if str(table[key]) in PIPELINE_FAULTS else fault_kinds()
+    kind = choose("fault kind", table[key], kinds)
+    return kinds[kind].model_validate({**table, key: kind})
 
 
 Faults = tuple[SerializeAsAny[Annotated[Fault, BeforeValidator(parse_fault)]], ...]

@@ -10,6 +10,7 @@ import tomli_w
 
 from workbench.errors import InputError
 from workbench.scenario.catalogue import built_in
+from workbench.scenario.drills import path_keys
 from workbench.scenario.files import read_toml
 from workbench.scenario.model import Scenario
 from workbench.scenario.modules import is_code_file, is_javascript, is_path
@@ -21,7 +22,6 @@ from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
-_DRILL_PATHS = ("declared", "history")
 # By the file that this process stored without them, so that it can shrink a run that it has just made.
 _LITERALS: dict[Path, Mapping[str, str]] = {}
 
@@ -113,7 +113,11 @@ def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, An
         "checks": tuple(map(move, scenario.checks)),
         "drill": scenario.drill
         and scenario.drill.model_copy(
-            update={key: tuple(map(move, paths)) for key, paths in scenario.drill if key in _DRILL_PATHS}
+            update={
+                key: tuple(map(move, paths))
+                for key, paths in scenario.drill
+                if key in scenario.drill.path_keys
+            }
         ),
     }
 
@@ -154,7 +158,7 @@ def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> 
     if isinstance(drill := table.get("drill"), Mapping):
         table["drill"] = {
             key: [beside(path, "") for path in ([v] if isinstance(v, str) else v)]
-            if fold(key) in _DRILL_PATHS and isinstance(v, str | list)
+            if fold(key) in path_keys() and isinstance(v, str | list)
             else v
             for key, v in drill.items()
         }

@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.errors import InputError, unknown
 from workbench.scenario.catalogue import MONITOR_SCENARIOS, built_in
-from workbench.scenario.faults import FAULT_KINDS, Dark, Fault, Faults
+from workbench.scenario.faults import PIPELINE_FAULTS, Dark, Fault, Faults
 from workbench.scenario.model import Scenario
 from workbench.scenario.options import OPTIONS
 from workbench.scenario.profile import read_profile
@@ -61,7 +61,7 @@ def apply_options(
         option = OPTIONS.get(name)
         if option is None or (isinstance(value, Mapping) and name != "profile"):
             table = merge(table, {name: value})
-        elif option.key and option.key.partition(".")[0] not in FAULT_KINDS:
+        elif option.key and option.key.partition(".")[0] not in PIPELINE_FAULTS:
             section, _, key = option.key.partition(".")
             value = f"{value}ms" if name.endswith("_ms") else value
             table = merge(table, {section: {key: value} if key else value})
@@ -122,7 +122,7 @@ def _apply_node_faults(
     flags = {key: option.flag for key, option in own.items()}
 
     def changed(table: dict[str, Any]) -> Fault:
-        return validate(FAULT_KINDS[kind], table | changes, f"the --{kind}-* options", flags)
+        return validate(PIPELINE_FAULTS[kind], table | changes, f"the --{kind}-* options", flags)
 
     if nodes is None:
         if not any(fault.kind == kind for fault in faults):

@@ -78,7 +78,13 @@ class Variables(Table):
     database_url: VariableName = None
 
 
-Name = Annotated[str | None, Field(min_length=1, max_length=127, pattern=r"^[\w.:@#,/ -]+$")]
+def _fits_a_short_string(name: str) -> str:
+    if len(name.encode()) > 255 or not name.isprintable():
+        raise InputError("must be printable, and at most 255 bytes long")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1), AfterValidator(_fits_a_short_string)] | None
 QueueType = Annotated[str, one_of("queue type", ("quorum", "classic"))]
 ExchangeType = Annotated[str, one_of("exchange type", ("direct", "topic", "fanout"))]
 
@@ -97,7 +103,7 @@ class Input(Table):
     queue_type: QueueType = "quorum"
     exchange: Name = None
     exchange_type: ExchangeType = "topic"
-    routing_key: str | None = None
+    routing_key: Annotated[str, AfterValidator(_fits_a_short_string)] | None = None
     dead_letter_queue: Name = None
     dead_letter_strategy: Annotated[str, one_of("strategy", ("at-most-once", "at-least-once"))] = (
         "at-most-once"
@@ -114,7 +120,7 @@ class Output(Table):
     queue_type: QueueType | None = None
     exchange: Name = None
     exchange_type: ExchangeType = "topic"
-    routing_key: str = "#"
+    routing_key: Annotated[str, AfterValidator(_fits_a_short_string)] = "#"
     file: str | None = None
     sql: str | None = None
     database: VariableName = None

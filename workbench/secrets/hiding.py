@@ -28,8 +28,6 @@ class Secrets:
     def add(self, *values: str) -> None:
         self._known.update({form: Spellings(form) for value in values for form in _forms(value) if form})
 
-    append = add
-
     def hide(self, text: str) -> str:
         """For logs and errors: the known values, and whatever has the shape of a secret."""
         return masked(text, self._spans(text))

@@ -11,7 +11,7 @@ from aio_pika.exceptions import ChannelInvalidStateError, ChannelNotFoundEntity,
 from aio_pika.tools import CallbackCollection
 from aiormq.exceptions import ChannelAccessRefused
 
-from workbench.infra.equivalence import differences
+from workbench.servers.rabbitmq.equivalence import differences
 
 _BUILT_IN = {"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers"}
 _METHODS = ("bind", "cancel", "consume", "declare_exchange", "declare_queue", "publish", "set_qos")

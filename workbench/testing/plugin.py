@@ -82,17 +82,17 @@ def channel_double() -> ChannelDouble:
 @pytest.fixture
 def rabbitmq_url(_workbench_servers: Shared) -> Iterator[str]:
     """A virtual host of this test's own, on a real broker that the session shares."""
-    from workbench.infra.brokers import shared_broker
     from workbench.scenario.service import choose_broker
+    from workbench.servers.rabbitmq.brokers import shared_broker
 
-    with shared_broker(_workbench_servers, choose_broker(None, False)).place("classic") as place:
-        yield place.url(place.service, place.host, place.ports[0])
+    with shared_broker(_workbench_servers, choose_broker(None, False)).virtual_host("classic") as own:
+        yield own.url(own.service, own.host, own.ports[0])
 
 
 @pytest.fixture
 def postgres_url(_workbench_servers: Shared) -> Iterator[str]:
     """A database of this test's own, on a real server that the session shares. Its role is no superuser."""
-    from workbench.infra.postgres import shared_postgres
+    from workbench.servers.postgres.server import shared_postgres
 
     with shared_postgres(_workbench_servers, None).database() as database:
         yield database.url()

@@ -8,8 +8,8 @@ from workbench.views.document import Block, Document, Heading, Paragraph, Table
 
 def plan_document(plan: Plan) -> Document:
     scenario, drill = plan.scenario_as_written, plan.scenario.drill
-    terms = {name: str(value) for name, value in plan.subject.terms().items() if value is not None}
-    checks = [*checks_for(terms | ({"drill": drill.name} if drill else {})), *plan.checks]
+    settings = {name: str(value) for name, value in plan.subject.settings().items() if value is not None}
+    checks = [*checks_for(settings | ({"drill": drill.name} if drill else {})), *plan.checks]
     claims = {check.name: check.header.get("claim", "") for check in checks}
     load = f"{scenario.steady_rate:g} events a second for {format_duration(scenario.duration_ms)}."
     blocks: list[Block] = [
@@ -18,20 +18,17 @@ def plan_document(plan: Plan) -> Document:
         Paragraph(f"Subject: {plan.subject.description}."),
         Paragraph(f"Load: {load}" if scenario.has_load else "It only reads, through the management API."),
     ]
-    if settings := [
+    if keys := [
         (key, str(value))
         for key, value in (drill.to_table() if drill else {}).items()
         if key != "name" and value != []
     ]:
-        blocks += [Heading("Settings"), Table(("setting", "value"), settings)]
+        blocks += [Heading("Settings"), Table(("setting", "value"), keys)]
     if scenario.faults:
-        tables = [
-            fault.model_dump(mode="json", by_alias=True, exclude_defaults=True) for fault in scenario.faults
-        ]
-        rows = [
-            (table.pop("at", None), table.pop("kind"), ", ".join(f"{k} {v}" for k, v in table.items()))
-            for table in tables
-        ]
+        rows = []
+        for fault in scenario.faults:
+            table = fault.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"kind"})
+            rows.append((table.pop("at", None), fault.kind, ", ".join(f"{k} {v}" for k, v in table.items())))
         blocks += [Heading("Faults"), Table(("at", "fault", ""), rows)]
     blocks += [Heading("Checks, where they apply"), Table(("check", "claim"), list(claims.items()))]
     return Document(

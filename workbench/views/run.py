@@ -50,7 +50,7 @@ class Run(StoredRun, Judged):
 
     def duplicates(self) -> Document:
         """The events that left more than once, each with its cause."""
-        from workbench.evidence.database import script
+        from workbench.evidence.database import scripts
 
         if self.summary.is_imported:
             logged = self.rows(
@@ -59,7 +59,7 @@ class Run(StoredRun, Judged):
             return listings.counted_duplicates(
                 self.counts, logged, "imported.anomaly_log" in self.summary.settings
             )
-        return listings.duplicates(self.rows(script("workbench.explore", "duplicates.sql")))
+        return listings.duplicates(self.rows(*scripts("explore/duplicates.sql")))
 
     def report(self, folder: str | os.PathLike[str] | None = None) -> Path:
         """Write `report.ipynb` and `report.html`, by default in the run's folder. Returns the second."""

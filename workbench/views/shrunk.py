@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.explore.shrinking import Reduction, size_of
 from workbench.judge.results import Summary, Verdict
 from workbench.scenario.durations import format_duration
+from workbench.search.shrinking import Reduction, size_of
 from workbench.views.document import Banner, Block, Code, Document, Figure, Heading, Status, Table
 from workbench.views.judged import Judged
 from workbench.views.junit import Cases, unfinished

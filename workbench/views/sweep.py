@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.explore.causes import Cause, group_by_cause
-from workbench.explore.sweeps.store import Result, SweepFolder
 from workbench.judge.results import Summary, Verdict, worst
 from workbench.scenario.durations import format_duration
+from workbench.search.sweeps.store import Result, SweepFolder
 from workbench.views.document import Banner, Block, Code, Document, Heading, Paragraph, Status, Table
 from workbench.views.document import Figure as Text
 from workbench.views.judged import Judged

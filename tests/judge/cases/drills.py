@@ -6,7 +6,7 @@ from judge.cases.evidence import DRAINED, SERVICE, fault, gauge, phase, row, run
 
 def dial(at, outcome="turned_away"):
     return lambda tables: tables["dials"].append(
-        {"dial": len(tables["dials"]), "at_ms": at, "outcome": outcome}
+        {"dial": len(tables["dials"]), "at_ms": at, "outcome": outcome, "part": "service"}
     )
 
 

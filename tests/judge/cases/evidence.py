@@ -13,6 +13,7 @@ from workbench.evidence.database import connect, literal
 from workbench.evidence.journal import Frame
 from workbench.judge.judging import prepare
 from workbench.scenario.event import NODE_SLOTS, SEQUENCE_DIGITS
+from workbench.scenario.faults import fault_kinds
 
 NODES = "ab"
 _ROUTES = {
@@ -124,7 +125,7 @@ def fault(kind, *meanwhile, start=0, end=0, recovery=0, node=None, witnessed=Tru
         record = {"fault": len(tables["faults"]) + 1, "kind": kind, "node_id": node, "witnessed": witnessed}
         tables["faults"].append(record)
         record |= {"requested_start_ms": start, "observed_start_ms": start, "start_position": tables.position}
-        record |= {"detail": "it touched nothing"}
+        record |= {"detail": "it touched nothing", "traits": sorted(getattr(fault_kinds()[kind], "traits", ()))}
         tables.add(meanwhile)
         if end is not None:
             record |= {"observed_end_ms": end, "end_position": tables.position, "recovery_ms": recovery}

@@ -14,14 +14,7 @@ publishes as (
     where point = 'publish'
     window life as (partition by event_key order by position)
 ),
--- The faults that can come between a publish and its mark.
-causes as (
-    from faults
-    where witnessed and kind not in (
-        'service_kill', 'service_freeze', 'child_kill', 'rolling_deploy',
-        'database_latency', 'neighbour_relay', 'version_change', 'version_mismatch'
-    )
-)
+causes as (from faults where witnessed and 'disturbs_publishing' in traits)
 select
     event_id,
     at_ms,

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from workbench.scenario.event import NODE_SLOTS, SEQUENCE_DIGITS, Event, HybridClock
+from workbench.scenario.event import NODE_SLOTS, OPERATIONS, SEQUENCE_DIGITS, Event, HybridClock
 from workbench.scenario.workload.columns import NONE, Array, Columns
 
-OPERATIONS = ("order.placed", "order.paid", "stock.held", "parcel.sent", "refund.issued", "account.synced")
 _MAX_AMOUNT = 1_000_000
 _PLACE_VALUES = 10 ** np.arange(SEQUENCE_DIGITS)[::-1]
 

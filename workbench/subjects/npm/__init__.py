@@ -69,9 +69,9 @@ class NpmSubject(PipelineSubject):
         self._versions: dict[str, str] = {}
         self._name_the_parts()
 
-    def terms(self) -> Mapping[str, object]:
+    def settings(self) -> Mapping[str, object]:
         own = {**self._versions, **{f"own.{part}": Path(name).name for part, name in self._modules.items()}}
-        return {**super().terms(), **{f"npm.{name}": value for name, value in own.items()}}
+        return {**super().settings(), **{f"npm.{name}": value for name, value in own.items()}}
 
     @contextmanager
     def provisioned(self, shared: Shared) -> Iterator[None]:

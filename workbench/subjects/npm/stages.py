@@ -1,6 +1,6 @@
-"""The doors of a stack that runs in the sidecar.
+"""The probes of a stack that runs in the sidecar.
 
-The sidecar reports each crossing, and that trace is played through the doors that Python stages have. While no
+The sidecar reports each crossing, and that trace is played through the probes that Python stages have. While no
 stage is at fault, events go in batches, and the sidecar works on one while the next is being made.
 """
 
@@ -33,7 +33,7 @@ Order = tuple[float, str, Any]
 
 
 class _Named(msgspec.Struct, gc=False):
-    """All that a door needs of an event."""
+    """All that a probe needs of an event."""
 
     id: str
 
@@ -52,7 +52,7 @@ class SidecarStages(Stages):
         self._replay_every_ms = max(1.0, 1_000 * monitor.replay_batch / monitor.replay_rate)
         self._replay_batch = monitor.replay_batch
         self._has_monitor = bool(settings["monitorConfig"])
-        # The doors go by the time of the order whose trace is being played.
+        # The probes go by the time of the order whose trace is being played.
         self._clock = self._then = SimpleNamespace(now_ms=0.0)
         self._orders: list[Order] = []
         self._sent: deque[list[Order]] = deque()

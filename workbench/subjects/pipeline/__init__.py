@@ -63,9 +63,9 @@ class PipelineSubject:
             return "nothing is replayed without an order_outage; add one"
         return None
 
-    def terms(self) -> Mapping[str, object]:
+    def settings(self) -> Mapping[str, object]:
         order, dedupe, monitor = self._settings.order, self._settings.dedupe, self._settings.monitor
-        terms: dict[str, object] = {
+        settings: dict[str, object] = {
             "subject": "pipeline",
             "order.late_after_ms": order.late_after_ms,
             "order.batch_size": order.batch_size,
@@ -75,8 +75,8 @@ class PipelineSubject:
         }
         if self._has_monitor:
             for name in ("capacity", "bypass_rate", "replay_rate", "retry_after_ms"):
-                terms[f"monitor.{name}"] = getattr(monitor, name)
-        return terms
+                settings[f"monitor.{name}"] = getattr(monitor, name)
+        return settings
 
     def provisioned(self, shared: Shared) -> AbstractContextManager[None]:
         return self._neighbours.importable()

@@ -1,4 +1,4 @@
-"""The doors on both sides of the transport: attempts going in, callbacks coming out, and the stop barrier."""
+"""What is recorded on both sides of the transport: attempts going in, callbacks coming out, and the stop barrier."""
 
 import asyncio
 import threading
@@ -10,12 +10,12 @@ from workbench import reference
 from workbench.engine.context import Context
 from workbench.engine.rig import Rig
 from workbench.errors import SendRefused
-from workbench.evidence.records import Callback, Outcome, Point, place
+from workbench.evidence.records import Callback, Outcome, Point, sighting_code
 from workbench.scenario.event import Event
 from workbench.subjects.pipeline.stages import Stages
 from workbench.subjects.pipeline.watching import Watcher
 
-_INGRESS, _AFTER_STOP = place(Point.ingress), place(Point.after_stop)
+_INGRESS, _AFTER_STOP = sighting_code(Point.ingress), sighting_code(Point.after_stop)
 _CONFIRMED = Outcome.confirmed
 _MAX_CALLBACKS = 100_000
 

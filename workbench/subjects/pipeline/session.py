@@ -6,7 +6,7 @@ from random import Random
 
 from workbench.engine.context import Context
 from workbench.engine.rig import Rig
-from workbench.engine.subject import Injection, Step
+from workbench.engine.subject import Injection, PlannedPhase
 from workbench.engine.witness import Witness
 from workbench.errors import InputError
 from workbench.evidence.records import Gauge
@@ -19,18 +19,20 @@ from workbench.subjects.user_code import Factories
 
 
 class PipelineSession:
+    lingers = True
+
     def __init__(
         self,
         rig: Rig,
         settings: Settings,
         factories: Factories,
-        doors: Callable[[Rig, list[Watcher]], Stages] = Stages,
+        observed_stages: Callable[[Rig, list[Watcher]], Stages] = Stages,
     ) -> None:
         self._rig = rig
         self._settings = settings
         self._factories = factories
         watchers: list[Watcher] = []
-        self._stages = doors(rig, watchers)
+        self._stages = observed_stages(rig, watchers)
         self._link = Link(rig, self._stages, watchers)
         self._parts = Parts(rig, self._link, self._stages, watchers)
         self.offer = self._link.offer
@@ -66,20 +68,20 @@ class PipelineSession:
         stages = {name: self._stages.pending(name) for name in self._factories if name != "adapter"}
         return {"transport": len(self._link.sends), **stages}
 
-    def shutdown_steps(self) -> list[Step]:
+    def shutdown_phases(self) -> list[PlannedPhase]:
         stages, rig = self._stages, self._rig
 
         def backlog() -> int:
             return stages.pending("monitor")
 
-        def closing(phase: str, stage: str) -> Step:
-            return Step(phase, lambda: stages.close(stage), lambda: stages.pending(stage))
+        def closing(phase: str, stage: str) -> PlannedPhase:
+            return PlannedPhase(phase, lambda: stages.close(stage), lambda: stages.pending(stage))
 
         return [
-            Step("transport_stopping", self._link.stop),
-            Step("transport_stopped"),
-            Step("monitor_operations_draining", lambda: rig.clock.sleep(0)),
-            Step("monitor_recovering", lambda: rig.until(lambda: not backlog()), backlog),
+            PlannedPhase("transport_stopping", self._link.stop),
+            PlannedPhase("transport_stopped"),
+            PlannedPhase("monitor_operations_draining", lambda: rig.clock.sleep(0)),
+            PlannedPhase("monitor_recovering", lambda: rig.until(lambda: not backlog()), backlog),
             closing("monitor_drained", "monitor"),
             closing("lifecycle_draining", "dedupe"),
             closing("order_draining", "order"),

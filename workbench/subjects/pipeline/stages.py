@@ -1,4 +1,4 @@
-"""The doors between the stages. They see every event, and they enforce outages."""
+"""The probes between the stages. They record every event that passes, and enforce outages."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from workbench.engine.context import Context, Emit
 from workbench.engine.rig import Rig
 from workbench.errors import InputError, StageUnavailable
 from workbench.evidence.recorder import HasTime
-from workbench.evidence.records import Point, Route, place
+from workbench.evidence.records import Point, Route, sighting_code
 from workbench.scenario.event import Event
 from workbench.subjects.pipeline.watching import Watcher
 from workbench.subjects.user_code import Factories
 
-_DEDUPE, _ORDER = place(Point.dedupe), place(Point.order)
+_DEDUPE, _ORDER = sighting_code(Point.dedupe), sighting_code(Point.order)
 _REPLAY, _BYPASS = Route.replay_through_dedupe, Route.dedupe_bypass_throttled
 
 
@@ -33,7 +33,7 @@ def _too_early(event: Event) -> None:
 
 
 class Stages:
-    """What a stage raises is recorded at its own door, so that the stage before it cannot swallow it."""
+    """What a stage raises is recorded by its own probe, so that the stage before it cannot swallow it."""
 
     def __init__(self, rig: Rig, watchers: list[Watcher]) -> None:
         self._rig = rig
@@ -122,7 +122,7 @@ class Stages:
             self._rig.crash("the monitor", error)
         if self._in_hand is not None:
             self._in_hand = None
-            self._see((event.id, self._clock.now_ms, place(Point.buffer, self._reason_to_keep())))
+            self._see((event.id, self._clock.now_ms, sighting_code(Point.buffer, self._reason_to_keep())))
             self._kept[event.id] += 1
             self._backlog.add(event.id)
 
@@ -140,7 +140,7 @@ class Stages:
             self._reject(event, _REPLAY if is_replay else Route.normal)
         if is_replay:
             self._release(event, _REPLAY)
-            self._into_dedupe(event, place(Point.dedupe, _REPLAY))
+            self._into_dedupe(event, sighting_code(Point.dedupe, _REPLAY))
         else:
             self._in_hand = None
             self._into_dedupe(event)
@@ -152,14 +152,14 @@ class Stages:
             self._release(event, _BYPASS)
         else:
             self._in_hand = None
-        self._into_order(event, place(Point.order, _BYPASS))
+        self._into_order(event, sighting_code(Point.order, _BYPASS))
 
     def _reject(self, event: Event, route: Route) -> None:
-        self._see((event.id, self._clock.now_ms, place(Point.rejected, route)))
+        self._see((event.id, self._clock.now_ms, sighting_code(Point.rejected, route)))
         raise StageUnavailable(f"{' and '.join(self._outages) or 'replay'} is unavailable")
 
     def _release(self, event: Event, route: Route) -> None:
-        self._see((event.id, self._clock.now_ms, place(Point.release, route)))
+        self._see((event.id, self._clock.now_ms, sighting_code(Point.release, route)))
         self._kept[event.id] -= 1
         if not self._kept[event.id]:
             del self._kept[event.id]

@@ -4,7 +4,7 @@ from workbench.scenario.event import Event
 
 
 class Watcher:
-    """Doors call these while the watcher is in their list, which is empty for most of a run."""
+    """The probes call these while the watcher is in their list, which is empty for most of a run."""
 
     would_block_replay = False
 

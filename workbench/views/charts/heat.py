@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import altair as alt
 
 from workbench.explore.causes import cause_of
-from workbench.explore.sweeps.store import Result, SweepPlan
+from workbench.search.sweeps.store import Result, SweepPlan
 from workbench.views.charts.figure import Figure, figure, named, remark
 
 _MOST_COLUMNS = 50

@@ -1,0 +1,46 @@
+"""From a command as the user wrote it to one that can be run."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.scenario.service import REFERENCE, Service
+from workbench.scenario.validation import choose
+
+_REFERENCE_PROGRAMS = ("worker", "relay", "inbox")
+
+
+@dataclass(frozen=True)
+class Program:
+    # With its secrets, which the description lacks.
+    command: tuple[str, ...]
+    description: str
+    is_reference: bool
+    folder: str
+    grace_ms: int
+
+
+def program(service: Service, key: str, command: Sequence[str], as_stored: Sequence[str]) -> Program:
+    """Raises InputError, naming the key, if there is no such program."""
+    python = _find(service, service.python or sys.executable, "service.python")
+    if is_reference := command[0] == REFERENCE:
+        name = choose("reference program", "".join(command[1:2]), _REFERENCE_PROGRAMS)
+        words = (sys.executable, "-P", "-m", f"workbench.programs.{name}", *command[2:])
+        description = f"the reference {' '.join(as_stored[1:])} (model)"
+    else:
+        words = tuple(python if word == "{python}" else word for word in command)
+        description = f"`{' '.join(as_stored).replace('{python}', 'python')}`"
+        _find(service, words[0], key)
+    return Program(words, description, is_reference, service.folder, service.grace_ms)
+
+
+def _find(service: Service, name: str, key: str) -> str:
+    if not (folder := Path(service.folder)).is_dir():
+        raise InputError(f"service.folder: there is no folder {folder}")
+    if not (found := shutil.which(folder / name if os.sep in name else name)):
+        raise InputError(f"{key}: there is no program {name!r} that can be run")
+    return os.fspath(found)

@@ -1,0 +1,1 @@
+"""RabbitMQ. Nothing outside this folder knows AMQP."""

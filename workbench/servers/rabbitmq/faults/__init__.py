@@ -1,0 +1,1 @@
+"""Faults of RabbitMQ, of its topology, and of what is published to it."""

@@ -1,0 +1,212 @@
+"""RabbitMQ as a part of a system."""
+
+import asyncio
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pamqp.commands import Queue
+
+from workbench.errors import InputError
+from workbench.evidence.layout import write_atomically
+from workbench.evidence.records import Message
+from workbench.evidence.steps import Step
+from workbench.faults.base import KILLS_A_NODE, SystemFault
+from workbench.infra.ports import LOOPBACK
+from workbench.infra.shared import Shared
+from workbench.parts.ids import NO_ID, any_id
+from workbench.parts.part import NotStarted, Server
+from workbench.scenario.model import Scenario
+from workbench.scenario.service import Service, choose_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers.base import Broker, BrokerError
+from workbench.servers.rabbitmq.brokers.managed import ManagedBroker
+from workbench.servers.rabbitmq.client import Client
+from workbench.servers.rabbitmq.codec import Command
+from workbench.servers.rabbitmq.messages import Identities, headers_as_json
+from workbench.servers.rabbitmq.names import Names
+from workbench.servers.rabbitmq.observer import Observer
+from workbench.servers.rabbitmq.topology import Topology
+from workbench.servers.rabbitmq.wire import AmqpWire, Copy
+
+NEEDS_A_CLUSTER = "needs_a_cluster"
+# A quorum queue that is killed just after its declaration can come back empty.
+_SETTLE_S = 2.0
+
+
+class BrokerPart(Server):
+    """A virtual host with the run's queues, and an observer that reads what comes out of them."""
+
+    def __init__(self, name: str, scenario: Scenario, service: Service, number: int = 1) -> None:
+        """A part with another number gets another broker."""
+        super().__init__(name)
+        self._service, self._number = service, number
+        self._traits = {
+            t for fault in scenario.faults if isinstance(fault, SystemFault) for t in fault.traits
+        }
+        self.choice = choose_broker(scenario.broker, NEEDS_A_CLUSTER in self._traits)
+        self._is_shared = self.choice.kind == "env"
+        if self._is_shared and service.names_its_topology:
+            raise InputError(
+                "on your own broker a run works only in names that it creates; name no queue or exchange"
+            )
+        self.names = Names.of(service, "workbench" + f"-{secrets.token_hex(4)}" * self._is_shared)
+        self.topology = Topology(service, self.names, self._is_shared)
+        self.identities = Identities(service, self.names, any_id(scenario))
+        self.observer = Observer()
+        # It is given each message that the subject publishes.
+        self.copy: Copy | None = None
+        # The queues whose messages are stored whole.
+        self.copied: set[str] = set()
+        self._broker: Broker | None = None
+        self._control: Client | None = None
+        self._ports: set[int] = set()
+        self._settled_at = 0.0
+
+    @property
+    def description(self) -> str:
+        return self._broker.description if self._broker else "RabbitMQ"
+
+    @property
+    def managed(self) -> ManagedBroker:
+        assert isinstance(self._broker, ManagedBroker), "preflight refuses this on the user's broker"
+        return self._broker
+
+    @property
+    def wires(self) -> list[AmqpWire]:
+        wires = (link.wire for link in self.system.proxy.live(server=self.name))
+        return [wire for wire in wires if isinstance(wire, AmqpWire)]
+
+    def settings(self) -> Mapping[str, object]:
+        return {
+            f"part.{self.name}": "rabbitmq",
+            "service.input": self.names.input_queue,
+            "service.output": self.names.output_queue,
+            "service.effect": "message",
+        }
+
+    @contextmanager
+    def provisioned(self, shared: Shared) -> Iterator[None]:
+        try:
+            self._broker = shared_broker(shared, self.choice, self._number)
+            with self._broker.virtual_host(self.topology.default_type) as self.host:
+                self._login, self._folder = replace(self.host.service), shared.reaper.folder()
+                yield
+        except BrokerError as error:
+            raise InputError(str(error)) from None
+
+    async def start(self) -> None:
+        rig, names = self.system.rig, self.names
+        rig.secrets.add(self.host.workbench.password, self._login.password)
+        try:
+            await self.declare()
+        except (OSError, BrokerError) as error:
+            raise NotStarted(f"cannot set up the queues on {self.description}: {error}") from None
+        for queue in (*self.copied, names.dead_letter_queue, names.output_queue):
+            self.observer.readers[queue] = partial(self._read, queue)
+        self.observer.start(rig, self.host)
+        self._settled_at = rig.clock.loop.time() + _SETTLE_S * (KILLS_A_NODE in self._traits)
+
+    async def settle(self) -> None:
+        await asyncio.sleep(self._settled_at - self.system.rig.clock.loop.time())
+
+    async def declare(self) -> None:
+        """Raises OSError or BrokerError, with the broker's own words."""
+        async with aclosing(await Client.connect(self.host)) as client:
+            await self.topology.declare(
+                client, None if self._is_shared else self.managed.management(), self.host.name
+            )
+
+    async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        return await self.host.connect()
+
+    def wire(self) -> AmqpWire:
+        return AmqpWire(self.identities, self.copy)
+
+    def variables(self, port: int) -> dict[str, str]:
+        self._ports.add(port)
+        url = self.host.url(self._login, LOOPBACK, port)
+        write_atomically(url_file := self._folder / f"amqp-url-{port}", url)
+        values = {
+            "url": url,
+            "host": LOOPBACK,
+            "port": str(port),
+            "user": self._login.user,
+            "password": self._login.password,
+            "vhost": self.host.name,
+            "input_queue": self.names.input_queue,
+            "output_queue": self.names.output_queue,
+        }
+        own_names = self._service.variables.to_table()
+        return {
+            "WORKBENCH_AMQP_URL": url,
+            "WORKBENCH_AMQP_URL_FILE": str(url_file),
+            "WORKBENCH_INPUT_QUEUE": self.names.input_queue,
+            "WORKBENCH_OUTPUT_QUEUE": self.names.output_queue,
+            **{own_names[key]: value for key, value in values.items() if key in own_names},
+        }
+
+    def hand_out(self, password: str) -> None:
+        """To the processes that start from now on, and through the URL's file to those that read it again."""
+        self._login.password = password
+        for port in self._ports:
+            self.variables(port)
+
+    async def call(self, method: Any, **values: Any) -> Any:
+        """On a connection of its own, since the broker answers a refusal by closing the channel. Raises OSError."""
+        if not self._control or not self._control.is_open:
+            self._control = await Client.connect(self.host)
+        return await self._control.call(method, **values)
+
+    async def ready_in(self, queue: str) -> int | None:
+        """From the queue itself, because the management API lags. None while it or the broker is away."""
+        try:
+            return int((await self.call(Queue.Declare, queue=queue, passive=True)).message_count)
+        except OSError:
+            return None
+
+    async def backlog(self) -> int:
+        ready = await self.ready_in(self.names.input_queue)
+        return 1 if ready is None else ready
+
+    def held(self) -> int:
+        return sum("input" in step.marks for wire in self.wires for step in wire.unacknowledged)
+
+    async def read_to_the_end(self) -> None:
+        await self.observer.read_to_the_end()
+
+    async def close(self) -> None:
+        await self.observer.close()
+        # On a broker of the workbench's own, the whole virtual host goes anyway.
+        for queue in self.topology.own_queues if self._is_shared else ():
+            with suppress(OSError):
+                await self.call(Queue.Delete, queue=queue.name)
+        if self._control:
+            await self._control.aclose()
+
+    def _read(self, queue: str, message: Command) -> None:
+        names, record = self.names, self.system.record
+        is_output = queue == names.output_queue != names.input_queue
+        event_id = (self.identities.of_output if is_output else self.identities.of_delivery)(message) or NO_ID
+        marks = ("redelivered",) * message.method.redelivered
+        if queue == names.input_queue:
+            record(Step("deliver", event_id, queue, marks=("input", *marks)))
+        if queue == names.dead_letter_queue:
+            record(Step("dead_letter", event_id, queue, marks=marks))
+        # If its effects are lines or rows, what a service also publishes is its own business.
+        elif queue == names.output_queue and not (self._service.output.file or self._service.output.sql):
+            record(Step("effect", event_id, queue, marks=marks))
+        if queue in self.copied:
+            self.system.rig.recorder.note(
+                Message(
+                    at_ms=self.system.rig.clock.now_ms,
+                    event_id=event_id,
+                    routing_key=message.method.routing_key,
+                    headers=headers_as_json(message),
+                    body=message.body,
+                    is_dead_letter=queue == names.dead_letter_queue,
+                )
+            )

@@ -1,1 +1,0 @@
-"""The drills that only read, through the management API. They are safe on a live broker."""

@@ -1,0 +1,1 @@
+"""A user's own programs, in any language, on real servers behind the proxy."""
