@@ -56,7 +56,8 @@ def test_a_system_of_format_1_is_whole_and_keeps_its_verdict(name):
 def test_the_journal_of_a_killed_run_of_format_1():
     run = unpacked("killed")
     assert (run.verdict, run.summary.format_version, run.counts["delivered"] > 20) == ("invalid_run", 1, True)
-    assert len(run.rows("from steps where step = 'effect'")) == run.counts["delivered"]
+    effects = len(run.rows("from steps where step = 'effect'"))
+    assert (effects, run.counts["delivered"], run.counts["duplicated"]) == (62, 61, 1)
 
 
 def test_one_query_takes_runs_of_both_formats():
