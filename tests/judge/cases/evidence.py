@@ -1,13 +1,14 @@
 """Evidence by hand: a few rows in the stored tables, under the real views.
 
 An event is named `a1` or `b2`, for its node and sequence. Parts are listed in the order that they happened, which
-gives each sighting, fault and phase its position.
+gives each sighting, step, fault and phase its position.
 """
 
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
 
+from workbench.evidence import database
 from workbench.evidence.building import Builder
 from workbench.evidence.database import connect, literal
 from workbench.evidence.journal import Frame
@@ -54,7 +55,7 @@ class Tables(defaultdict):
 
     @property
     def position(self):
-        return len(self["raw.sightings"])
+        return len(self["raw.sightings"]) + len(self["raw.steps"])
 
     def inserts(self):
         for table, rows in self.items():
@@ -118,6 +119,19 @@ def saw(names, places, at=0, fingerprint=7):
     return add
 
 
+def took(name, kinds, *marks, link=1, serial=0, lost=False, at=0):
+    """Steps of one event, or of none, in turn. Evidence that has steps gets its sightings from them."""
+
+    def add(tables):
+        for kind in kinds.split():
+            position = tables.position
+            step = {"event_key": name and key_of(name), "link": link, "serial": serial, "lost": lost}
+            tables["raw.steps"].append({"position": position, "shape": position, "at_us": at * 1000} | step)
+            tables["raw.shapes"].append({"shape": position, "step": kind, "marks": list(marks)})
+
+    return add
+
+
 def fault(kind, *meanwhile, start=0, end=0, recovery=0, node=None, witnessed=True):
     """With no end, it was still on when the run ended."""
 
@@ -125,7 +139,10 @@ def fault(kind, *meanwhile, start=0, end=0, recovery=0, node=None, witnessed=Tru
         record = {"fault": len(tables["faults"]) + 1, "kind": kind, "node_id": node, "witnessed": witnessed}
         tables["faults"].append(record)
         record |= {"requested_start_ms": start, "observed_start_ms": start, "start_position": tables.position}
-        record |= {"detail": "it touched nothing", "traits": sorted(getattr(fault_kinds()[kind], "traits", ()))}
+        record |= {
+            "detail": "it touched nothing",
+            "traits": sorted(getattr(fault_kinds()[kind], "traits", ())),
+        }
         tables.add(meanwhile)
         if end is not None:
             record |= {"observed_end_ms": end, "end_position": tables.position, "recovery_ms": recovery}
@@ -146,7 +163,7 @@ def gauge(name, at, value=1):
     return row("gauges", at_ms=at, name=name, value=value)
 
 
-SERVICE = {"subject": "service"}
+SERVICE = {"subject": "service", "canary": id_of("b999")}
 CUT_OFF = run(status="interrupted")
 DRAINED = [phase("running"), phase("transport_stopped"), phase("resources_closed")]
 
@@ -169,7 +186,10 @@ def ready_to_judge(parts):
     connection = empty_evidence()
     connection.begin()
     try:
-        connection.execute("; ".join(Tables(parts).inserts()))
+        tables = Tables(parts)
+        connection.execute("; ".join(tables.inserts()))
+        if tables["raw.steps"]:
+            connection.execute(*database.scripts("evidence/interpret.sql"))
         prepare(connection)
         yield connection
     finally:
