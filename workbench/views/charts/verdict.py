@@ -13,6 +13,8 @@ from workbench.views.document import BAD, CAUTION, TONES, UNSURE
 from workbench.views.sections import tally
 
 _BAR_WIDTH = 190
+# Room for "not applicable" in bold, even in a fallback font as wide as DejaVu Sans.
+_STATUS_WIDTH = 108
 _ROW_HEIGHT = 23
 # One violation in a million still has to be seen.
 _LEAST_SHARE = 0.025
@@ -72,7 +74,7 @@ def verdict_chart(run: Summary) -> Figure:
     ]
     segments = [segment for check in run.checks if check.examined for segment in _segments(check)]
     row = alt.Y("check:N", scale={"domain": [check.name for check in listed]}, title=None).axis(
-        domain=False, ticks=False, labelPadding=100, labelColor=INK
+        domain=False, ticks=False, labelPadding=_STATUS_WIDTH + 8, labelColor=INK
     )
     part = alt.selection_point(name="part", fields=["part"], bind="legend")
     bars = (
@@ -90,12 +92,13 @@ def verdict_chart(run: Summary) -> Figure:
     )
 
     def column(field: str, x: int, limit: int, **look: Any) -> Any:
+        """A limit of 0 never cuts the text short."""
         mark = named("checks").mark_text(align="left", x=x, limit=limit, **look)
         return mark.encode(row, text=f"{field}:N", tooltip=["claim:N", "status:N"])
 
     panel = alt.layer(
         bars,
-        column("status", -92, 90, fontWeight="bold", color=alt.ExprRef("datum.colour")),
+        column("status", -_STATUS_WIDTH, 0, fontWeight="bold", color=alt.ExprRef("datum.colour")),
         column("why not", 0, 600, color=FAINT, fontStyle="italic"),
         column("examined", _BAR_WIDTH + 12, 236, color=FAINT),
         column("findings", _BAR_WIDTH + 250, 240, color=INK),
