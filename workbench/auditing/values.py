@@ -13,8 +13,8 @@ from workbench.auditing.settings import Rule, Settings, Source
 from workbench.auditing.text import blanked, brief, glob_pattern, line_of
 from workbench.auditing.time_limit import processor_time_limit
 from workbench.errors import InputError
-from workbench.infra.passwords import HIDDEN
 from workbench.judge.findings import Found
+from workbench.secrets.shapes import HIDDEN
 
 MAX_PATTERN_SECONDS = 5.0
 _SECRET_WORDS = (

@@ -2,7 +2,6 @@
 
 from urllib.parse import SplitResult
 
-from workbench.secrets.shapes import HIDDEN as HIDDEN
 from workbench.secrets.shapes import masked, url_passwords
 
 
