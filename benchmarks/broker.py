@@ -9,19 +9,21 @@ import statistics
 import sys
 import tempfile
 import time
-from unittest.mock import Mock
 
 import aio_pika
 from timing import EXAMPLES
 
 import workbench as wb
-from workbench.infra.amqp import Conversation, Flow
-from workbench.servers.rabbitmq.brokers import shared_broker
-from workbench.servers.rabbitmq.brokers.base import LOOPBACK, Place
-from workbench.infra.proxy import Proxy
+from workbench.infra.ports import LOOPBACK
 from workbench.infra.shared import Shared
+from workbench.parts.ids import any_id
 from workbench.scenario.service import choose_broker
-from workbench.subjects.service.messages import identifier
+from workbench.servers.rabbitmq.brokers import shared_broker
+from workbench.servers.rabbitmq.brokers.base import VirtualHost
+from workbench.servers.rabbitmq.messages import Identities
+from workbench.servers.rabbitmq.names import Names
+from workbench.servers.rabbitmq.wire import AmqpWire
+from workbench.wire.proxy import Proxy
 
 MESSAGES, SIZE, IN_FLIGHT = 50_000, 256, 200
 QUORUM = {"x-queue-type": "quorum"}
@@ -71,20 +73,17 @@ async def round_trip_ms(url: str) -> float:
         return 1_000 * statistics.median(times)
 
 
-async def proxy_delay_ms(place: Place) -> float:
-    by_id = identifier("message_id")
-    listener = Mock(delivered=lambda *_: None, acknowledged=lambda *_: None, published=lambda *_: None)
-    proxy = Proxy(
-        place.dial,
-        lambda: Conversation(listener, Flow("echo", set(), by_id, by_id)),
-        id,
-        asyncio.ensure_future,
-    )
-    await proxy.start()
+async def proxy_delay_ms(vhost: VirtualHost) -> float:
+    scenario = wb.load_scenario({"service": {"input": {"queue": "echo"}}})
+    identities = Identities(scenario.service, Names.of(scenario.service, "workbench"), any_id(scenario))
+    steps, links = [], []
+    proxy = Proxy(lambda *taken: steps.append(taken), lambda work: links.append(asyncio.create_task(work)))
+    in_front = await proxy.listen("service", "broker", vhost.connect, lambda: AmqpWire(identities))
     direct, proxied = [
-        await round_trip_ms(place.url(place.service, LOOPBACK, port)) for port in (place.ports[0], proxy.port)
+        await round_trip_ms(vhost.url(vhost.service, LOOPBACK, port)) for port in (vhost.ports[0], in_front)
     ]
     proxy.close()
+    await asyncio.gather(*links)
     return proxied - direct
 
 
@@ -115,10 +114,10 @@ def seconds_to_first_message(scratch: str) -> float:
 if __name__ == "__main__":
     with (
         Shared() as shared,
-        shared_broker(shared, choose_broker("local", False)).virtual_host("quorum") as place,
+        shared_broker(shared, choose_broker("local", False)).virtual_host("quorum") as vhost,
     ):
-        plain = asyncio.run(plain_rate(place.url(place.service, LOOPBACK, place.ports[0])))
-        delay_ms = asyncio.run(proxy_delay_ms(place))
+        plain = asyncio.run(plain_rate(vhost.url(vhost.service, LOOPBACK, vhost.ports[0])))
+        delay_ms = asyncio.run(proxy_delay_ms(vhost))
     with tempfile.TemporaryDirectory() as scratch:
         ours, first_s = workbench_rate(scratch, int(sys.argv[1])), seconds_to_first_message(scratch)
     print(json.dumps({"plain": plain, "ours": ours, "delay_ms": delay_ms, "first_s": first_s}))

@@ -20,8 +20,8 @@ from timing import EXAMPLES
 
 import workbench as wb
 from workbench.drills.planning import drill_scenario
-from workbench.search.suites import plan_suite
 from workbench.scenario.model import Scenario
+from workbench.search.suites import plan_suite
 
 # It ends by itself if this process is killed.
 BUSY_LOOP = "import os\nwhile os.getppid() == {parent}: sum(range(100_000))"

@@ -8,7 +8,7 @@ import inputs
 from page import Page, seconds
 from timing import EXAMPLES, FAILS, command, notebook, script, timed
 
-from workbench.drills import drills
+from workbench.scenario.discovery import drill_names
 
 Rows = Iterator[tuple[str, float]]
 LARGE_OUTBOX = """
@@ -27,7 +27,7 @@ contract.real_time = false
 def drills(seed: int) -> Rows:
     large = command("run", inputs.write("large-outbox.toml", LARGE_OUTBOX), "--seed", seed)
     yield "An outbox of 21,000 rows, with two relays and three kills", timed(large).seconds
-    for name in drills():
+    for name in drill_names():
         yield f"`drill {name}`", timed(command("drill", name, "--seed", seed)).seconds
 
 

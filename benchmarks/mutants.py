@@ -2,7 +2,8 @@
 
     python benchmarks/mutants.py [NAME...]
 
-A NAME is that of a check or a file, such as `no_loss`, `views` or `verdict`. Mutants exist only in memory.
+A NAME is that of a check or a file, such as `no_loss`, `views`, `reconnect` or `verdict`.
+Mutants exist only in memory.
 """
 
 import re
@@ -22,7 +23,7 @@ from unittest.mock import patch
 from mutation import python, sql
 from mutation.equivalent import EQUIVALENT
 
-from workbench.evidence.database import script
+from workbench.evidence.database import files_at, scripts
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -35,11 +36,12 @@ VIEWS = " ".join({case.name for case in CASES if isinstance(case, ViewCase)})
 # Each with the names of the cases that must notice.
 SCRIPTS = {
     "evidence/views.sql": f"{VIEWS} recovery",
+    "evidence/interpret.sql": "sightings recovery",
     "judge/shared.sql": "fates expected_routing node_order causal_order throughput_returns faults_witnessed",
     "judge/corrections.sql": "node_order causal_order",
-    "judge/gate.sql": "queues_drained watch_unbroken",
+    "drills/drain_gate/shared.sql": "queues_drained watch_unbroken",
     "judge/imported.sql": "counts_balance no_counted_repeat",
-    "judge/reconnect.sql": "backoff_followed backoff_reset never_gave_up",
+    "drills/reconnect/shared.sql": "backoff_followed backoff_reset never_gave_up",
 }
 # Each with its tests, and the functions that conclude.
 MODULES = {
@@ -101,15 +103,16 @@ def try_script(path, names):
 
     @contextmanager
     def applied(text):
-        def mutated(package, name):
-            return text if name == Path(path).name else script(package, name)
+        def mutated(*patterns):
+            return [text if found == file else found.read_text() for found in files_at(*patterns)]
 
-        with replaced(script, mutated):
-            if path.startswith("evidence"):
+        with replaced(scripts, mutated):
+            if path == "evidence/views.sql":
                 empty_evidence.cache_clear()
             yield
 
-    text = (ROOT / "workbench" / path).read_text()
+    [file] = files_at(path)
+    text = file.read_text()
     tests = [partial(test, case) for case in CASES if case.name in names.split()]
     mutants = try_each(text, sql.edits(text), applied, tests)
     empty_evidence.cache_clear()
@@ -198,9 +201,14 @@ def mark_equivalents(name, mutants):
             print(f"{name}: no survivor matches this listed equivalent: {part}")
 
 
+def name_of(path):
+    """A drill's shared SQL goes by the name of the drill's folder."""
+    return Path(path).parent.name if path.startswith("drills/") else Path(path).stem
+
+
 def main(names):
     trials = {name: partial(try_check, check) for name, check in CHECKS.items()}
-    trials |= {Path(path).stem: partial(try_script, path, cases) for path, cases in SCRIPTS.items()}
+    trials |= {name_of(path): partial(try_script, path, cases) for path, cases in SCRIPTS.items()}
     trials |= {name: partial(try_module, name, *rest) for name, rest in MODULES.items()}
     if strangers := set(names) - trials.keys():
         raise SystemExit(f"cannot mutate {', '.join(sorted(strangers))}; choose from {', '.join(trials)}")

@@ -27,7 +27,7 @@ EQUIVALENT = {
         ("node_order", "coalesce(overtaker_outside_corrections, [0 ->"),
         ("shared", "position + [1 -> 2]"),
         ("corrections", "position + [1 -> 2]"),
-        ("gate", "[0 -> (-1)]"),
+        ("drain_gate", "[0 -> (-1)]"),
         ("reconnect", "least(step, [60 ->"),
         ("views", "phase = earlier), [0 -> (-1)]"),
         ("views", "[62 -> (61)]"),
