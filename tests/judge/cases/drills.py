@@ -4,9 +4,9 @@ from judge.cases.case import NOT_APPLICABLE, cases, held, unknown, violated
 from judge.cases.evidence import DRAINED, SERVICE, fault, gauge, phase, row, run, saw, sent
 
 
-def dial(at, outcome="turned_away"):
+def dial(at, outcome="turned_away", part="service"):
     return lambda tables: tables["dials"].append(
-        {"dial": len(tables["dials"]), "at_ms": at, "outcome": outcome, "part": "service"}
+        {"dial": len(tables["dials"]), "at_ms": at, "outcome": outcome, "part": part}
     )
 
 
@@ -83,6 +83,7 @@ CASES += cases(
     ("one attempt straight away", outage(100, 0, 2000, 4000), held(2)),
     ("and no second", outage(100, 0, 10), violated(1, ": attempt 2")),
     ("only up to the first success", [outage(100, 2000), dial(2200, "opened")], held(1)),
+    ("another part's attempt", [outage(100, 2000), dial(2200, part="producer")], held(1)),
     ("no attempt at all", outage(100), unknown(0)),
     ("it exited as the outage began", [outage(100, 10, 10), exited(100)], unknown(0)),
     ("it exited as its successor tried", [outage(100, 2000, 10), exited(2110)], held(1)),
