@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workbench.views import quick_jsonschema  # noqa: F401
+
+# isort: split
 import msgspec
 import nbformat
 import papermill

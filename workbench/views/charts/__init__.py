@@ -1,6 +1,7 @@
 """The charts of a run. Each is an Altair chart, which can be changed or saved like any other."""
 
 from workbench.explore.stored_run import StoredRun
+from workbench.views import quick_jsonschema  # noqa: F401
 from workbench.views.charts import panels
 from workbench.views.charts.figure import Figure
 from workbench.views.charts.recovery import recovery_chart
