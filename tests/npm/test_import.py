@@ -1,72 +1,22 @@
-"""`workbench import`, on runs that the real npm harness makes here. Damaged and older runs are edited copies."""
+"""`workbench import`, on recorded runs of the real npm harness. Damaged and older runs are edited copies."""
 
 import json
-import os
 import shutil
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
-from support import cli, column, fired, small_run, write
+from in_process import cli
+from npm.harness import RUNS, recorded_runs, run_the_harness
+from support import column, fired, small_run, write
 
 import workbench as wb
 from workbench.errors import InputError
 from workbench.importers import records
-from workbench.infra.node import find_node, install_packages
-
-# The harness's clock runs while its processes start, so each fault has to last until well after the slowest start.
-ADAPTER = "adapter-runtime --adapter @causal-order/transport/testing --duration 10m --time-scale 30"
-RUNS = {
-    "nodes": "runtime --duration 5m --time-scale 15 --jitter-nodes edge-c"
-    " --dark-nodes edge-b --dark-start-after 1m --dark-duration 3m",
-    "order": f"{ADAPTER} --monitor --monitor-scenario monitor-transport-order-outage",
-    "dedupe": f"{ADAPTER} --monitor --monitor-scenario monitor-dedupe-outage",
-    # The node is to go dark after the run has ended.
-    "unfired": "runtime --duration 1m --time-scale 3 --dark-nodes edge-b --dark-start-after 1h",
-}
-
-
-def run_the_harness(folder):
-    node = find_node()
-    project = install_packages(node, {"@causal-order/testing": "0.3.3"})
-    # With so long a window, a busy machine cannot make dedupe forget an event.
-    window = folder / "window.json"
-    window.write_text(json.dumps({"slidingWindowSeconds": 7200, "maxSlidingWindowSeconds": 7200}))
-
-    def run(name):
-        program, *options = RUNS[name].split()
-        script = project / f"node_modules/@causal-order/testing/bin/causal-order-testing-{program}.js"
-        options += ["--events-per-second", "2", "--dedupe-config", window]
-        options += ["--run-name", name, "--output-dir", folder / "runs"]
-        done = subprocess.run(
-            [node.program, script, *options],
-            cwd=project,
-            env=node.environment,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    with ThreadPoolExecutor(len(RUNS)) as pool:
-        list(pool.map(run, RUNS))
 
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
-    """The harness's folder of runs. Parallel workers share one."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "npm-harness"
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "done").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            run_the_harness(folder)
-            (folder / "done").touch()
-    return folder / "runs"
+    return recorded_runs(tmp_path_factory.mktemp("harness"))
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +79,20 @@ def test_a_folder_of_runs_gets_a_verdict_for_each(imported):
         "dedupe": "pass_with_expected_degradation",
         "unfired": "invalid_run",
     }
+
+
+@pytest.mark.long
+def test_fresh_runs_are_read_whole_whether_or_not_their_faults_land(tmp_path):
+    (folder := tmp_path / "harness").mkdir()
+    fresh = run_the_harness(folder)
+    runs = {run.summary.scenario: run for run in wb.import_runs(fresh).runs}
+    assert runs.keys() == RUNS.keys()
+    for name, run in runs.items():
+        recorded = summary_of(next(fresh.glob(f"*-{name}")))
+        assert run.summary.status == "completed"
+        assert run.counts["generated"] == recorded["simulation"]["generated"]
+        assert run.counts["copies_ordered"] == recorded["stream"]["orderedEvents"]
+        assert not run.summary.settings.get("imported.flaws")
 
 
 def test_a_good_run_keeps_the_harness_s_counts_and_shows_its_faults(imported, copy):
@@ -452,6 +416,7 @@ def test_the_charts_draw_the_heartbeats(imported):
         assert words in json.dumps(getattr(run.charts, chart)().to_dict())
 
 
+@pytest.mark.long
 def test_the_report_is_written(imported, tmp_path):
     page = imported["order"].report(tmp_path).read_text(encoding="utf-8")
     assert "a peer disconnected in its window" in page
