@@ -4,18 +4,26 @@ LOWEST := .venv/lowest
 
 REPORTS := .reports
 
-.PHONY: report test test-browser test-docker test-lowest audit lint lab benchmark trials browser
+.PHONY: report test test-long bytecode test-browser test-docker test-lowest audit lint lab benchmark trials browser
 
 # The main job: run a fault scenario, and write the executed notebook and its HTML under runs/.
 report: .venv/.installed
 	$(BIN)/workbench notebook qualify $(ARGS)
 
 # The slow tests wait on real time, so four workers pay even on two cores.
-test: .venv/.dev
-	$(BIN)/pytest -n 4 --dist worksteal --junitxml $(REPORTS)/test.xml $(ARGS)
+test: bytecode
+	$(BIN)/pytest -n 4 --dist worksteal -m "not long" --junitxml $(REPORTS)/test.xml $(ARGS)
+
+# The rest: whole notebooks and pages of the docs, full sizes, further seeds, and long waits on real time.
+test-long: bytecode
+	$(BIN)/pytest -n 4 --dist worksteal -m long --junitxml $(REPORTS)/long.xml $(ARGS)
+
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package anew.
+bytecode: .venv/.dev
+	@$(BIN)/python -m compileall -q workbench
 
 # JupyterLab and the exported reports, in Chromium.
-test-browser: .venv/.dev browser
+test-browser: bytecode browser
 	$(BIN)/pytest tests/browser --junitxml $(REPORTS)/browser.xml $(ARGS)
 
 # With the Docker engine if one answers. Otherwise, as root on Debian, with a private podman.
@@ -36,7 +44,7 @@ test-lowest: $(LOWEST)/.installed
 		tests/services/test_faults.py::test_a_careful_service_survives[reset] \
 		tests/contracts/test_service_runs.py::test_a_broken_pact_fails_the_run_for_good $(ARGS)
 
-# This project's own audit, on the reports that test, test-browser and test-docker leave.
+# This project's own audit, on the reports that test, test-long, test-browser and test-docker leave.
 audit: .venv/.installed
 	$(BIN)/workbench audit . --reports '$(REPORTS)/*.xml'
 
@@ -55,7 +63,7 @@ benchmark: .venv/.dev
 
 # Kills, mutated checks, and the search for false alarms on each clock. One that fails does not stop the rest.
 trials: .venv/.dev
-	@failed=; for trial in kills mutants seeds contended; do \
+	@failed=; for trial in kills mutants seeds contended strikes; do \
 		echo "== $$trial"; $(BIN)/python benchmarks/$$trial.py || failed="$$failed $$trial"; \
 	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 

@@ -1,3 +1,4 @@
+import gc
 from functools import partial
 
 import pytest
@@ -7,6 +8,12 @@ import workbench as wb
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Each run starts with a full collection of garbage, which need not walk pytest's own objects."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

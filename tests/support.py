@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 import workbench as wb
 
 ROOT = Path(__file__).parents[1]
@@ -17,6 +19,14 @@ def small_run(scenario=None, **options):
     """Ten minutes of light, mostly punctual load. Its standard outage is from 200 s to 320 s."""
     defaults = {"duration": "10m", "profile": "typical-real-world-mesh", "events_per_second": 6}
     return wb.run(scenario, **defaults | options)
+
+
+def long_after(count, cases):
+    """More cases of one kind: `make test` runs this many, and `make test-long` the rest."""
+    return [
+        case if index < count else pytest.param(case, marks=pytest.mark.long)
+        for index, case in enumerate(cases)
+    ]
 
 
 def stage(push, close=lambda: None, **more):

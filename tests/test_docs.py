@@ -82,11 +82,13 @@ def follow(page):
     return ran
 
 
+@pytest.mark.long
 def test_the_readme_runs():
     shutil.copytree(EXAMPLES, "examples")
     assert {"run", "explain", "sql"} <= set(follow(ROOT / "README.md"))
 
 
+@pytest.mark.long
 def test_the_tutorial_runs():
     assert {"run", "explain", "shrink", "suite"} <= set(follow(ROOT / "docs/tutorial.md"))
     assert "<testsuite" in read(Path("junit.xml"))

@@ -22,6 +22,7 @@ def test_there_are_commands():
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.long
 def test_the_command_passes(command):
     shutil.copytree(EXAMPLES, "examples")
     assert cli(*shlex.split(command)).returncode == 0

@@ -4,9 +4,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from support import ROOT
 
 
+@pytest.mark.long
 def test_the_wheel_carries_its_notebook_checks_and_sidecar():
     build = [
         sys.executable,

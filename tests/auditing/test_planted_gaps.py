@@ -5,7 +5,7 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
-from support import cli
+from in_process import cli
 
 from workbench.infra.node import find_node, install_packages
 

@@ -1,7 +1,8 @@
 import subprocess
 
 import pytest
-from support import COMMAND, cli
+from in_process import cli
+from support import COMMAND
 
 import workbench as wb
 from workbench.errors import InputError, VerdictError

@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from support import cli, column
+from in_process import cli
+from support import column
 
 import workbench as wb
 

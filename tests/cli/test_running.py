@@ -4,7 +4,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import EXAMPLES, cli, write
+import support
+from in_process import cli
+from support import EXAMPLES, write
 
 MONITORED = (
     "--monitor --duration 20m --time-scale {scale} --profile {0} --monitor-scenario {0} --run-name {1}"
@@ -30,13 +32,13 @@ HARNESS_COMMANDS = [
 
 @pytest.mark.parametrize(("flags", "verdict"), HARNESS_COMMANDS)
 def test_the_commands_of_the_npm_harness(flags, verdict):
-    done = cli("run", *shlex.split(flags.format(scale=1_200)))
+    done = cli("run", *shlex.split(flags.format(scale=1_200)), "--events-per-second", 3)
     assert (done.returncode, done.stdout.split()[0]) == (0, verdict)
 
 
 def test_json_is_one_document_whatever_a_stage_prints():
     noisy = write("noisy.py", "from workbench.reference import order\nimport os; os.write(1, b'noise')")
-    done = cli(
+    done = support.cli(
         "run",
         "monitor-recovery-through-dedupe",
         "--duration=5m",
@@ -55,7 +57,7 @@ def test_json_is_one_document_whatever_a_stage_prints():
         == json.loads(Path(summary["run_dir"], "summary.json").read_text())
         == json.loads(Path("out/s.json").read_text())
     )
-    assert (summary["format_version"], summary["scenario"], summary["seed"]) == (1, "monitor-order-outage", 7)
+    assert (summary["format_version"], summary["scenario"], summary["seed"]) == (2, "monitor-order-outage", 7)
     assert {"generated", "delivered", "lost", "stuck", "duplicated"} <= summary["counts"].keys()
     assert {"name", "status", "examined", "violations", "excused", "examples"} <= summary["checks"][0].keys()
     assert (summary["faults"][0]["kind"], summary["faults"][0]["witnessed"]) == ("order_outage", True)
@@ -71,7 +73,8 @@ def test_json_is_one_document_whatever_a_stage_prints():
     ],
 )
 def test_exit_status_and_junit(arguments, status, tag):
-    assert cli("run", "--duration", "10m", "--junit", "ci/junit.xml", *arguments).returncode == status
+    done = support.cli("run", "--duration", "10m", "--junit", "ci/junit.xml", *arguments)
+    assert done.returncode == status
     verdict = ElementTree.parse("ci/junit.xml").find(".//testcase[@name='verdict']")
     assert [child.tag for child in verdict] == ([tag] if tag else [])
 

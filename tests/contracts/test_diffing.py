@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from support import EXAMPLES, cli
+from in_process import cli
+from support import EXAMPLES
 
 import workbench as wb
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, cli, write
+from in_process import cli
+from support import EXAMPLES, write
 
 import workbench as wb
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from support import announcing_pipeline, cli, column, start_cli, wait_for
+import support
+from in_process import cli
+from support import announcing_pipeline, column, start_cli, wait_for
 
 import workbench as wb
 
@@ -59,6 +61,7 @@ def test_a_live_run_can_be_read_and_a_killed_one_keeps_what_was_flushed():
     assert cli("judge", "latest").returncode == 3
 
 
+@pytest.mark.long
 def test_a_killed_notebook_leaves_no_temporary_file(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("t")))
     cell = nbformat.v4.new_code_cell("import signal; open('flowing', 'w').close(); signal.pause()")
@@ -106,7 +109,7 @@ def assert_opens_after_a_full_disk(status, output):
     assert (status, summary["verdict"]) == (3, "invalid_run")
     assert "could not be written" in summary["reasons"][0]
     assert summary["counts"]["copies_arrived"] > 0
-    assert cli("sql", "latest", "from run", preexec_fn=fill_the_disk).returncode == 0
+    assert support.cli("sql", "latest", "from run", preexec_fn=fill_the_disk).returncode == 0
     assert column(wb.open(), "select count(*) from sightings where point = 'ingress'") == [
         summary["counts"]["copies_arrived"]
     ]
@@ -122,10 +125,11 @@ def test_a_disk_that_fills_during_the_load_gives_an_invalid_run_that_opens():
 
 
 def test_a_disk_that_fills_while_sealing_gives_an_invalid_run_that_opens():
-    done = cli("run", "--duration", "10s", "--json", preexec_fn=fill_the_disk)
+    done = support.cli("run", "--duration", "10s", "--json", preexec_fn=fill_the_disk)
     assert_opens_after_a_full_disk(done.returncode, done.stdout)
 
 
+@pytest.mark.long
 def test_runs_at_once_get_a_folder_each_and_one_digest_whatever_the_hash_seed(monkeypatch):
     processes = []
     for hash_seed in ("0", "1", "random"):

@@ -2,7 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support import cli, small_run, write
+from in_process import cli
+from support import small_run, write
 
 import workbench as wb
 

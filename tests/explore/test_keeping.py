@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 from filelock import FileLock
-from support import cli, write
+from in_process import cli
+from support import write
 
 import workbench as wb
 

@@ -9,11 +9,11 @@ import pytest
 from support import cli
 
 import workbench as wb
-from workbench.servers.postgres import server as postgres
-from workbench.servers.rabbitmq.brokers.local import PACKAGE, LocalBroker
 from workbench.infra.installer import install
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import choose_broker
+from workbench.servers.postgres import server as postgres
+from workbench.servers.rabbitmq.brokers.local import PACKAGE, LocalBroker
 
 # No user can look into this, root included.
 UNREACHABLE = Path("x" * 300, "folder")
@@ -25,6 +25,7 @@ def reaper():
         yield reaper
 
 
+@pytest.mark.long
 def test_rabbitmq_runs_from_a_path_with_spaces_and_accents(reaper, monkeypatch):
     choice = choose_broker("local", False)
     prefix = install(PACKAGE, choice.detail)

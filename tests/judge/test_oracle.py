@@ -5,6 +5,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from support import long_after
 
 from workbench.evidence.building import Builder
 from workbench.evidence.database import connect
@@ -17,7 +18,7 @@ from workbench.evidence.records import (
     Route,
     RunRecord,
     Setting,
-    place,
+    sighting_code,
 )
 from workbench.judge import judging
 from workbench.judge.check import built_in_checks
@@ -102,7 +103,7 @@ def findings_in_sql(history):
         if point == Point.egress:
             recorder.see_egress(event.replace(payload={}) if corrupt else event)
         else:
-            recorder.see((event.id, 100, place(point, route)))
+            recorder.see((event.id, 100, sighting_code(point, route)))
         if history.draw.random() < history.flush_chance:
             frames.append(recorder.flush())
     with connect() as connection:
@@ -202,7 +203,7 @@ def findings_by_hand(history):
     return found
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", long_after(12, range(60)))
 def test_sql_agrees_with_the_oracle(seed, monkeypatch):
     # Odd seeds are worked through in pieces, as a large run is.
     monkeypatch.setattr(judging, "_EVENTS_A_PIECE", 7 if seed % 2 else 10**6)

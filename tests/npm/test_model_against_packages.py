@@ -1,12 +1,16 @@
 """The reference model and the real packages, on the same seeds."""
 
 import pytest
-from support import column
+from support import column, long_after
 
 import workbench as wb
 from workbench.scenario.catalogue import MONITOR_SCENARIOS
 
-SEEDED = list(enumerate(MONITOR_SCENARIOS))
+EVERY_OUTAGE = "monitor-transport-dedupe-order-outage"
+SEEDED = [
+    pytest.param(seed, scenario, marks=() if scenario == EVERY_OUTAGE else pytest.mark.long)
+    for seed, scenario in enumerate(MONITOR_SCENARIOS)
+]
 
 
 def both(scenario, seed, policy):
@@ -14,7 +18,7 @@ def both(scenario, seed, policy):
     return wb.run(scenario, **options), wb.run(scenario, stack="npm", **options)
 
 
-@pytest.mark.parametrize("policy", ["flag", "drop", "emit_correction"])
+@pytest.mark.parametrize("policy", long_after(1, ["flag", "drop", "emit_correction"]))
 @pytest.mark.parametrize(("seed", "scenario"), SEEDED)
 def test_every_event_has_the_same_fate(seed, scenario, policy):
     model, real = both(scenario, seed, policy)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import EXAMPLES, cli, column, culprits, fired, small_run, start_cli, wait_for, write
+from in_process import cli
+from support import EXAMPLES, column, culprits, fired, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.infra.node import QUALIFIED
@@ -38,6 +39,7 @@ def sidecars():
     return [child for child in psutil.Process().children(recursive=True) if "node" in child.name()]
 
 
+@pytest.mark.long
 def test_a_seed_gives_one_digest():
     first, again, other = (
         small_run("monitor-all-outages", stack="npm", seed=seed, events_per_second=2) for seed in (1, 1, 2)
@@ -47,7 +49,7 @@ def test_a_seed_gives_one_digest():
 
 
 def test_evidence_has_the_versions_and_what_the_packages_say_of_themselves():
-    run = small_run("monitor-order-outage", stack="npm")
+    run = small_run("monitor-order-outage", stack="npm", events_per_second=2)
     settings = dict(run.sql("from settings").fetchall())
     assert settings["npm.@causal-order/monitor"] == QUALIFIED["@causal-order/monitor"]
     snapshots = {name: json.loads(text) for name, text in run.sql("from snapshots").fetchall()}
@@ -87,7 +89,7 @@ export class TransportMonitorAdapter extends Real {
 }
 """,
     )
-    run = small_run("monitor-order-outage", monitor_module="monitor.mjs")
+    run = small_run("monitor-order-outage", monitor_module="monitor.mjs", events_per_second=1)
     assert run.verdict == "fail_contract", run.reasons
     assert column(run, "from fates where fate in ('lost', 'stuck') and created_ms between 210000 and 300000")
 
@@ -97,7 +99,7 @@ export class TransportMonitorAdapter extends Real {
     [
         ("throw new RangeError('no room')", "RangeError: no room"),
         ("{ console.error('giving up'); process.exit(7) }", "status 7: giving up"),
-        ("for (;;);", "gave no answer"),
+        pytest.param("for (;;);", "gave no answer", marks=pytest.mark.long),
     ],
 )
 def test_an_accident_gives_its_text_and_a_verdict(accident, said):
@@ -139,6 +141,7 @@ def test_a_module_that_does_not_fit_is_refused(arguments, said):
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.long
 def test_the_real_transport_carries_a_run_through_every_outage():
     run = small_run("monitor-all-outages", adapter=TRANSPORT, time_scale=150, events_per_second=2)
     assert run.verdict == "pass", run.reasons
@@ -199,5 +202,6 @@ export class TransportMonitorAdapter extends Real {
     )
 
 
+@pytest.mark.long
 def test_the_standard_window_forgets_a_dark_nodes_event():
     assert culprits(wb.run(EXAMPLES / "dark_node_repeat.toml"), "no_repeat") == ["edge-b-000000000558"]

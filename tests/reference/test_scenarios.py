@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from support import column, culprits, fired, small_run
+from support import column, culprits, fired, long_after, small_run
 
 import workbench as wb
 from workbench.scenario.catalogue import SCENARIOS
@@ -12,12 +12,13 @@ ROUTES = "select distinct route from sightings where route <> 'normal' order by 
 BYPASS, REPLAY = "dedupe_bypass_throttled", "replay_through_dedupe"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", long_after(1, [1, 2]))
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_each_built_in_gives_its_expected_verdict(name, seed):
-    run = wb.run(name, duration="20m", seed=seed)
+    load, least = ({"events_per_second": 3}, 3_000) if seed == 1 else ({}, 15_000)
+    run = wb.run(name, duration="20m", seed=seed, **load)
     assert run.verdict == SCENARIOS[name].expected_verdict
-    assert run.counts["delivered"] == run.counts["generated"] > 15_000
+    assert run.counts["delivered"] == run.counts["generated"] > least
     assert all(fault["witnessed"] and fault["touched"] for fault in run.summary.faults)
     kinds = {fault["kind"] for fault in run.summary.faults}
     if "order_outage" in kinds:
@@ -29,6 +30,7 @@ def test_each_built_in_gives_its_expected_verdict(name, seed):
         assert column(run, ROUTES) == [BYPASS] * ("dedupe_outage" in kinds)
 
 
+@pytest.mark.long
 def test_t12_at_full_size():
     run = wb.run("T12")
     assert (run.verdict, run.counts["lost"], run.counts["duplicated"]) == ("pass", 0, 0)
@@ -36,7 +38,7 @@ def test_t12_at_full_size():
     assert len(run.summary.faults) == 23
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", long_after(4, range(25)))
 def test_the_model_survives_any_composition_of_faults(seed):
     draw = random.Random(seed)
     faults = []
@@ -138,6 +140,7 @@ def test_strict_options_raise_on_a_malformed_event(option, field):
     )
 
 
+@pytest.mark.long
 def test_a_replay_that_waits_for_dedupe_is_inside_the_derived_window_and_is_timed_from_its_return():
     faults = [
         {"kind": "order_outage", "at": "3m", "for": "1m"},

@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import EXAMPLES
+from support import EXAMPLES, long_after
 
 from workbench.errors import InputError
 from workbench.explore.launch import plan_run
@@ -44,11 +44,16 @@ def plans_or_refuses(path):
         return bool(str(error))
 
 
+SHARES = 8
+
+
+@pytest.mark.parametrize("share", long_after(1, range(SHARES)))
 @pytest.mark.parametrize("name", TABLES)
-def test_junk_in_any_key(name):
+def test_junk_in_any_key(name, share):
+    """One share has every key and all the junk. Together they have every pair."""
     text = tomli_w.dumps(TABLES[name])
-    for *parents, key in places(tomllib.loads(text)):
-        for junk in JUNK:
+    for index, (*parents, key) in enumerate(places(tomllib.loads(text))):
+        for junk in JUNK[(index + share) % SHARES :: SHARES]:
             table = inner = tomllib.loads(text)
             for parent in parents:
                 inner = inner[parent]

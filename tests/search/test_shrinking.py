@@ -3,12 +3,14 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, cli, small_run, write
+from in_process import cli
+from support import EXAMPLES, small_run, write
 
 import workbench as wb
 from workbench.search.simpler import pinned
 
 
+@pytest.mark.long
 def test_a_sweep_finds_a_bug_that_needs_two_faults_and_shrink_leaves_those_two():
     careless = ["--pipeline", EXAMPLES / "careless_monitor.py", "--duration", "20m"]
     assert cli("sweep", *careless, "--random-faults", 5, "--seeds", 100, "--fail-fast").returncode == 1
@@ -62,6 +64,7 @@ def test_on_the_wall_clock_it_counts_reproductions_and_keeps_to_its_budget():
     assert "reproduced 2 of 4" in str(shrunk)
 
 
+@pytest.mark.long
 def test_a_check_of_the_users_can_be_the_one_that_keeps_failing():
     write("few.sql", "select event_id, case when sequence = 3 then 'a third' end as problem from events")
     original = small_run(pipeline=losing(lambda _: True), check="few.sql")

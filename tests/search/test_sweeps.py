@@ -10,9 +10,11 @@ from xml.etree import ElementTree
 
 import psutil
 import pytest
+import support
 from hypothesis import given
 from hypothesis import strategies as st
-from support import EXAMPLES, cli, small_run, start_cli, wait_for, write
+from in_process import cli
+from support import EXAMPLES, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.search.sweeps.fault_plans import with_random_faults
@@ -83,6 +85,7 @@ def test_the_command_gives_json_junit_markdown_and_sql():
     assert cli("run", Path(result["runs"][0]["run_dir"], "scenario.toml")).returncode == 1
 
 
+@pytest.mark.long
 def test_a_killed_sweep_leaves_no_worker_and_resumes_only_with_the_same_code():
     write("helper.py", "from workbench.reference import order\n")
     write("mine.py", "def order(context, emit):\n    import helper\n    return helper.order(context, emit)\n")
@@ -102,7 +105,7 @@ def test_a_killed_sweep_leaves_no_worker_and_resumes_only_with_the_same_code():
         results.write('\n{"seed": 1, "ce')
 
     count = len(cut_short.results) + 4
-    resumed = json.loads(cli(*arguments, "--seeds", count).stdout)
+    resumed = json.loads(support.cli(*arguments, "--seeds", count).stdout)
     assert (resumed["verdict"], len(resumed["runs"]), Path(resumed["sweep_dir"])) == (
         "pass",
         count,
@@ -112,7 +115,7 @@ def test_a_killed_sweep_leaves_no_worker_and_resumes_only_with_the_same_code():
     assert sorted(path.name for path in cut_short.folder.iterdir() if path.is_dir()) == []
 
     write("helper.py", "from workbench.reference import dedupe as order\n")
-    changed = json.loads(cli(*arguments, "--seeds", 2).stdout)
+    changed = json.loads(support.cli(*arguments, "--seeds", 2).stdout)
     assert (changed["verdict"], "nothing was resumed" in changed["notes"][0]) == ("fail_contract", True)
 
 
@@ -122,6 +125,7 @@ def is_alive(process):
     return False
 
 
+@pytest.mark.long
 def test_ctrl_c_ends_a_sweep_as_invalid_and_stores_no_interrupted_run():
     process = subprocess.Popen(
         [sys.executable, "-m", "workbench", "sweep", "--seeds", "5000", "--duration", "1h", "--json"],
@@ -140,6 +144,7 @@ def test_ctrl_c_ends_a_sweep_as_invalid_and_stores_no_interrupted_run():
     assert {run["verdict"] for run in json.loads(output)["runs"]} == {"pass"}
 
 
+@pytest.mark.long
 def test_a_worker_that_dies_costs_no_run_unless_the_run_always_kills_it():
     once = str(Path("died-once").absolute())
 
@@ -169,6 +174,7 @@ def test_a_worker_that_dies_costs_no_run_unless_the_run_always_kills_it():
     assert 'name="finished"' in sweep.junit()
 
 
+@pytest.mark.long
 def test_dask_workers_with_their_own_folders_give_the_same_digests_though_one_is_killed():
     write("project/lib/stages.py", (EXAMPLES / "careless_monitor.py").read_text())
     write("project/mine.py", "from lib.stages import monitor\n")
@@ -235,6 +241,7 @@ def test_any_executor_will_do():
     assert len(sweep.chart().to_dict()["datasets"]["cells"]) == 2
 
 
+@pytest.mark.long
 def test_random_plans_raise_no_false_alarm_on_the_reference():
     sweep = wb.sweep(seeds=30, random_faults=5, **SMALL)
     assert (sweep.causes, len(sweep.results)) == ([], 30)
@@ -272,16 +279,17 @@ def test_refusals_leave_nothing(arguments, message):
     assert not list(Path("runs").glob("*"))
 
 
+@pytest.mark.long
 def test_resuming_neither_drops_a_stored_failure_nor_overlooks_code_on_the_path(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", "src")
     write("src/impl.py", "from workbench.reference import dedupe as order\n")
     write("mine.py", "from impl import order\n")
     arguments = ["sweep", *SMALL_FLAGS, "--pipeline", "mine.py", "--resume", "--seeds", 1]
-    assert cli(*arguments).returncode == 1
-    assert "resumed with 1 runs done" in cli(*arguments, "--seed", 50).stdout
+    assert support.cli(*arguments).returncode == 1
+    assert "resumed with 1 runs done" in support.cli(*arguments, "--seed", 50).stdout
     assert [run.seed for run in wb.open_sweep().summaries()] == [1, 50]
     write("src/impl.py", "from workbench.reference import order\n")
-    assert cli(*arguments).returncode == 0
+    assert support.cli(*arguments).returncode == 0
 
 
 def test_any_change_in_a_services_folder_is_other_code():

@@ -9,7 +9,9 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from support import EXAMPLES, ROOT, announcing_pipeline, cli, small_run, start_cli, wait_for, write
+import support
+from in_process import cli
+from support import EXAMPLES, ROOT, announcing_pipeline, small_run, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.views.parameters import convert, declared_parameters
@@ -27,8 +29,9 @@ def notebook(*sources):
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
 
 
+@pytest.mark.long
 def test_t12_gives_a_small_notebook_with_a_picture_of_each_chart():
-    done = cli("notebook", "qualify", "-p", "scenario", "T12", "--json", "--output-dir", "out")
+    done = support.cli("notebook", "qualify", "-p", "scenario", "T12", "--json", "--output-dir", "out")
     result = json.loads(done.stdout)
     assert (done.returncode, result["verdict"], done.stderr) == (0, "pass", "")
     assert Path(result["runs"][0]["run_dir"]).parent == Path("out")
@@ -39,13 +42,15 @@ def test_t12_gives_a_small_notebook_with_a_picture_of_each_chart():
     assert "jupyter.widget" not in Path(result["notebook"]).read_text()
 
 
+@pytest.mark.long
 def test_a_campaign_with_no_faults_says_so():
     parameters = ["-p", "scenario", "default", "-p", "seeds", "2", "-p", "duration", "3m"]
-    done = cli("notebook", "campaign", *parameters, "--json")
+    done = support.cli("notebook", "campaign", *parameters, "--json")
     assert (done.returncode, done.stderr) == (0, "")
     assert "No run had a fault." in Path(json.loads(done.stdout)["notebook"]).read_text()
 
 
+@pytest.mark.long
 def test_plain_papermill_draws_everything_and_then_fails_the_last_cell(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     parameters = ["-p", "duration", "10m", "-p", "pipeline", EXAMPLES / "high_water_dedupe.py"]
@@ -68,12 +73,12 @@ BROKEN = str(EXAMPLES / "high_water_dedupe.py")
     ("last_cells", "parameters", "status"),
     [
         (["run.require_pass()"], ["-p", "pipeline", BROKEN], 1),
-        (["run"], ["-p", "pipeline", BROKEN], 1),
-        (["run.require_pass()"], ["-p", "policy", "fail"], 3),
+        pytest.param(["run"], ["-p", "pipeline", BROKEN], 1, marks=pytest.mark.long),
+        pytest.param(["run.require_pass()"], ["-p", "policy", "fail"], 3, marks=pytest.mark.long),
         (["run.require_pass()"], ["-p", "policy", "nonsense"], 2),
         (["run.require_pass()", "1 / 0"], [], 3),
-        (["import sys; sys.exit(0)", "run.require_pass()"], [], 3),
-        (["import os; os._exit(0)"], [], 3),
+        pytest.param(["import sys; sys.exit(0)", "run.require_pass()"], [], 3, marks=pytest.mark.long),
+        pytest.param(["import os; os._exit(0)"], [], 3, marks=pytest.mark.long),
     ],
 )
 def test_exit_status(last_cells, parameters, status):
@@ -108,6 +113,7 @@ def test_parameters_keep_the_types_that_the_notebook_declares():
     assert convert(given, declared) == {"code": "007", "flag": False, "rate": 2.0, "free": [1]}
 
 
+@pytest.mark.long
 def test_sigterm_reaches_the_run_inside_the_kernel():
     process = start_cli(
         "notebook", "qualify", "-p", "duration", "300h", "-p", "pipeline", announcing_pipeline()
@@ -140,7 +146,7 @@ PARAMETERS = {
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_every_notebook_runs_under_papermill_and_holds_no_logic_or_output(path, monkeypatch):
+def test_no_notebook_holds_logic_or_output(path):
     assert not outputs(path)
     code = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     logic = (
@@ -153,6 +159,11 @@ def test_every_notebook_runs_under_papermill_and_holds_no_logic_or_output(path, 
         ast.comprehension,
     )
     assert not [node for node in ast.walk(ast.parse("\n".join(code))) if isinstance(node, logic)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_every_notebook_runs_under_papermill(path, monkeypatch):
     small_run(), small_run()
     write("alone.toml", "[service]\n[contract]\nreal_time = false\n")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")

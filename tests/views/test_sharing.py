@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from in_process import cli
 from markdown_it import MarkdownIt
-from support import EXAMPLES, ROOT, cli, write
+from support import EXAMPLES, ROOT, write
 
 import workbench as wb
 from workbench.infra.installer import install
