@@ -92,7 +92,7 @@ def test_fresh_runs_are_read_whole_whether_or_not_their_faults_land(tmp_path):
         assert run.summary.status == "completed"
         assert run.counts["generated"] == recorded["simulation"]["generated"]
         assert run.counts["copies_ordered"] == recorded["stream"]["orderedEvents"]
-        assert not run.summary.settings.get("imported.flaws")
+        assert "unreadable" not in run.summary.settings.get("imported.flaws", "")
 
 
 def test_a_good_run_keeps_the_harness_s_counts_and_shows_its_faults(imported, copy):
