@@ -6,9 +6,9 @@ from support import service_run
 from testcontainers.core.config import testcontainers_config
 
 import workbench as wb
-from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.infra.shared import Shared
 from workbench.scenario.service import choose_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 
 IMAGE = os.environ.get("WORKBENCH_TEST_IMAGE", "rabbitmq:4.2-management")
 

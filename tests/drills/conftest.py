@@ -1,8 +1,8 @@
 import pytest
 
 from workbench.api.running import run_plan
-from workbench.engine.interrupts import Interrupts
 from workbench.drills.planning import drill_scenario
+from workbench.engine.interrupts import Interrupts
 from workbench.explore.launch import plan_run
 
 

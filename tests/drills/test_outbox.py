@@ -207,7 +207,10 @@ def test_a_wrong_set_up_is_refused(outbox, table, message):
 def test_an_outbox_can_be_migrated(drill):
     run = drill("migration", write("mine.toml", "[outbox]"), duration="6s")
     assert (run.passed, run.checks["queues_drained"].status) == (True, "held"), str(run)
-    assert column(run, "select distinct part from steps where step = 'publish' order by 1") == ["new relay", "relay"]
+    assert column(run, "select distinct part from steps where step = 'publish' order by 1") == [
+        "new relay",
+        "relay",
+    ]
 
 
 @pytest.mark.long

@@ -17,13 +17,13 @@ from support import fired, wait_for, write
 
 import workbench as wb
 from workbench.infra import management
+from workbench.infra.ports import LOOPBACK, free_ports
+from workbench.scenario.service import choose_broker
 from workbench.servers.rabbitmq.brokers.base import BrokerError
 from workbench.servers.rabbitmq.brokers.local import LocalBroker
-from workbench.infra.ports import LOOPBACK, free_ports
 from workbench.servers.rabbitmq.equivalence import differences, objections
 from workbench.servers.rabbitmq.management import Management, path_of
 from workbench.servers.rabbitmq.queue_types import TYPES, foreign_policy_keys
-from workbench.scenario.service import choose_broker
 
 SKIPPED = {"dead_letter_exchange": "dlx", "delivery_limit": 5}
 BRIEF = {"quiet": "200ms", "lag": "0s", "every": "100ms", "within": "60s"}
@@ -107,9 +107,7 @@ def test_the_gate_reads_every_page(live, monkeypatch):
     live.api.request("POST", path_of("exchanges", live.own.name, "amq.default", "publish"), message)
     run = live.drill("drain-gate", queues="^orders", consumers=0, **BRIEF)
     assert (run.verdict, run.checks["queues_drained"].examined) == ("pass", 5), str(run)
-    assert live.own.workbench.password.encode() not in b"".join(
-        p.read_bytes() for p in run.folder.iterdir()
-    )
+    assert live.own.workbench.password.encode() not in b"".join(p.read_bytes() for p in run.folder.iterdir())
 
 
 def test_the_gate_sees_depth_an_unsettled_consumer_and_traffic_between_samples(live, monkeypatch):

@@ -8,8 +8,8 @@ import pytest
 from support import EXAMPLES, column, small_run, write
 
 import workbench as wb
-from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.scenario.service import choose_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.views.notebooks import execute_notebook
 
 PASSWORD = 'p!a@s/s"é+planted'

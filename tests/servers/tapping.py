@@ -15,7 +15,10 @@ def tapped(connect, new_wire):
     thread.start()
 
     async def start():
-        proxy = Proxy(lambda step, link, lost: lost or steps.append(step), lambda work: tasks.append(loop.create_task(work)))
+        proxy = Proxy(
+            lambda step, link, lost: lost or steps.append(step),
+            lambda work: tasks.append(loop.create_task(work)),
+        )
         return proxy, await proxy.listen("client", "server", connect, new_wire)
 
     async def stop():

@@ -14,13 +14,12 @@ from pika import frame, spec
 from pika.spec import Basic, Channel, Confirm, Tx
 from servers.tapping import tapped
 
-from workbench.scenario.service import Service
+from workbench.scenario.service import Service, choose_broker
 from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.servers.rabbitmq.codec import PREAMBLE, Reader
 from workbench.servers.rabbitmq.messages import Identities
 from workbench.servers.rabbitmq.names import Names
 from workbench.servers.rabbitmq.wire import AmqpWire
-from workbench.scenario.service import choose_broker
 from workbench.wire.frames import ProtocolError
 
 UP, DOWN = "to_server", "to_client"
@@ -62,16 +61,29 @@ CONSUMING = [(UP, said(Basic.Consume(queue="in"))), (DOWN, said(Basic.ConsumeOk(
 CONFIRMING, IN_A_TRANSACTION = (UP, said(Confirm.Select())), (UP, said(Tx.Select()))
 SCRIPTS = {
     "acks, singly and in batches": (
-        [*CONSUMING, deliver(1, 2, 3, 4), (UP, said(Basic.Ack(2, True), Basic.Reject(4, False), Basic.Nack(0, True)))],
+        [
+            *CONSUMING,
+            deliver(1, 2, 3, 4),
+            (UP, said(Basic.Ack(2, True), Basic.Reject(4, False), Basic.Nack(0, True))),
+        ],
         "deliver:e1 deliver:e2 deliver:e3 deliver:e4 ack:e1 ack:e2 reject:e4 requeue:e3",
     ),
     "a publish with no id takes a number too": (
-        [CONFIRMING, publish(None), publish("e1"), publish("e2"), (DOWN, said(Basic.Ack(2, True), Basic.Nack(3)))],
+        [
+            CONFIRMING,
+            publish(None),
+            publish("e1"),
+            publish("e2"),
+            (DOWN, said(Basic.Ack(2, True), Basic.Nack(3))),
+        ],
         "publish:e1 publish:e2 confirm:e1 nack:e2",
     ),
     "an id anywhere in a message": ([publish(None, "retry", body=b'{"of": "e7"}')], "publish:e7"),
     "a consume that waits for no answer": (
-        [(UP, said(Basic.Consume(queue="in", consumer_tag="own", nowait=True, no_ack=True))), deliver(1, consumer="own")],
+        [
+            (UP, said(Basic.Consume(queue="in", consumer_tag="own", nowait=True, no_ack=True))),
+            deliver(1, consumer="own"),
+        ],
         "deliver:e1 ack:e1",
     ),
     "a get": (
@@ -98,11 +110,21 @@ SCRIPTS = {
     ),
     "a closed channel gives back what it holds, and hears no more": (
         [*CONSUMING, deliver(1), (DOWN, said(Channel.Close(406, "PRECONDITION_FAILED", 0, 0)))]
-        + [(UP, said(Basic.Ack(1))), publish("e1"), (UP, said(Channel.CloseOk(), Channel.Open())), publish("e2")],
+        + [
+            (UP, said(Basic.Ack(1))),
+            publish("e1"),
+            (UP, said(Channel.CloseOk(), Channel.Open())),
+            publish("e2"),
+        ],
         "deliver:e1 release:e1 publish:e2",
     ),
     "what the broker takes and a strict decoder does not": (
-        [CONFIRMING, publish("e1", timestamp=2**60), publish("e2", correlation_id=b"\xff\xfe"), publish("e3", "größe")]
+        [
+            CONFIRMING,
+            publish("e1", timestamp=2**60),
+            publish("e2", correlation_id=b"\xff\xfe"),
+            publish("e3", "größe"),
+        ]
         + [(DOWN, said(Basic.Ack(3)))],
         "publish:e1 publish:e2 publish:e3 confirm:e3",
     ),
@@ -128,7 +150,9 @@ def test_only_what_can_reach_the_output_queue_is_an_output():
 
 
 def test_messages_of_two_channels_may_be_interleaved():
-    first, second = (message(Basic.Publish(exchange="", routing_key="out"), f"e{n}", channel=n) for n in (1, 2))
+    first, second = (
+        message(Basic.Publish(exchange="", routing_key="out"), f"e{n}", channel=n) for n in (1, 2)
+    )
     cut = len(said(Basic.Publish(exchange="", routing_key="out")))
     assert brief(steps_of([(UP, first[:cut] + second + first[cut:])])) == "publish:e2 publish:e1"
 
@@ -161,7 +185,12 @@ def test_damage_is_left_to_the_broker_or_named(name, index, byte):
 
 @pytest.mark.parametrize(
     ("opening", "name"),
-    [(b"AMQP\3\1\0\0", "AMQP 1.0"), (b"AMQP\0\1\0\0", "AMQP 1.0"), (b"\x16\3\1\2\0\1\0\1", "TLS"), (b"GET / HT", "HTTP")],
+    [
+        (b"AMQP\3\1\0\0", "AMQP 1.0"),
+        (b"AMQP\0\1\0\0", "AMQP 1.0"),
+        (b"\x16\3\1\2\0\1\0\1", "TLS"),
+        (b"GET / HT", "HTTP"),
+    ],
 )
 def test_another_protocol_is_named(opening, name):
     with pytest.raises(ProtocolError, match=f"it speaks {name},"):
@@ -170,20 +199,27 @@ def test_another_protocol_is_named(opening, name):
 
 def test_the_steps_agree_with_what_a_real_broker_does(shared):
     with shared_broker(shared, choose_broker(None, False)).virtual_host("classic") as vhost:
-        with tapped(vhost.connect, new_wire) as (port, steps):
-            with pika.BlockingConnection(pika.URLParameters(vhost.url(vhost.service, vhost.host, port))) as client:
-                channel = client.channel()
-                channel.queue_declare("in", durable=True)
-                channel.tx_select()
-                for name, end in (("e1", channel.tx_commit), ("e2", channel.tx_rollback), ("e3", channel.tx_commit)):
-                    channel.basic_publish("", "in", b"", pika.BasicProperties(message_id=name, timestamp=2**60))
-                    end()
-                channel.basic_ack(channel.basic_get("in")[0].delivery_tag)
-                channel.tx_rollback()
-                channel.basic_ack(channel.basic_get("in")[0].delivery_tag)
-                channel.tx_commit()
-                channel.close()
-                left = [client.channel().basic_get("in", auto_ack=True)[1] for _ in range(2)]
+        with tapped(vhost.connect, new_wire) as (port, steps), pika.BlockingConnection(
+            pika.URLParameters(vhost.url(vhost.service, vhost.host, port))
+        ) as client:
+            channel = client.channel()
+            channel.queue_declare("in", durable=True)
+            channel.tx_select()
+            for name, end in (
+                ("e1", channel.tx_commit),
+                ("e2", channel.tx_rollback),
+                ("e3", channel.tx_commit),
+            ):
+                channel.basic_publish(
+                    "", "in", b"", pika.BasicProperties(message_id=name, timestamp=2**60)
+                )
+                end()
+            channel.basic_ack(channel.basic_get("in")[0].delivery_tag)
+            channel.tx_rollback()
+            channel.basic_ack(channel.basic_get("in")[0].delivery_tag)
+            channel.tx_commit()
+            channel.close()
+            left = [client.channel().basic_get("in", auto_ack=True)[1] for _ in range(2)]
         assert [properties and properties.message_id for properties in left] == ["e1", None]
         assert brief(steps) == (
             "publish:e1 confirm:e1 rollback:e2 publish:e3 confirm:e3 deliver:e1 deliver:e3 ack:e3 release:e1"

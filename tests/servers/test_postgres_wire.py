@@ -56,7 +56,9 @@ def a_copy(db):
 def functions(db):
     db.execute("select apply(%s)", ["e1"])
     db.execute("call put(%s)", ["e2"])
-    db.execute("with added (id) as (insert into done values (%s) returning id) select count(*) from added", ["e3"])
+    db.execute(
+        "with added (id) as (insert into done values (%s) returning id) select count(*) from added", ["e3"]
+    )
 
 
 def only_reads(db):
@@ -148,8 +150,12 @@ def test_a_commit_is_a_step_of_just_the_events_that_were_kept(part, work):
 
 
 def test_a_statement_is_kept_without_its_values(part):
-    steps, _ = perform(part, lambda db: db.execute("select 'it''s e1', 42, $x$secret$x$ -- why"), partial(new_wire, part))
-    assert [(step.event_id, step.detail) for step in steps if step.kind == "statement"] == [("e1", "select ?, ?, ?")]
+    steps, _ = perform(
+        part, lambda db: db.execute("select 'it''s e1', 42, $x$secret$x$ -- why"), partial(new_wire, part)
+    )
+    assert [(step.event_id, step.detail) for step in steps if step.kind == "statement"] == [
+        ("e1", "select ?, ?, ?")
+    ]
 
 
 def test_steps_are_the_same_wherever_the_stream_is_split(part):

@@ -40,12 +40,18 @@ def _miss(fault, steps):
         return "a frame passed before the fault was in effect"
     target = fault_kinds()[fault["kind"]].target
     links = {step["link"] for step in steps if step["position"] < fault["start_position"]}
-    concerned = [step for step in passed if step["link"] in links and target in (step["part"], step["server"])]
+    concerned = [
+        step for step in passed if step["link"] in links and target in (step["part"], step["server"])
+    ]
     if fault["kind"] in _CUT.split() and concerned:
         return f"the {concerned[0]['step']} of {concerned[0]['event_id']} got through a link that was cut"
     if fault["kind"] == "service_freeze":
         concerned = [step for step in concerned if step["step"] in ("publish", "ack")]
     length_ms = fault["requested_end_ms"] - fault["requested_start_ms"]
-    if fault["kind"] in _STAND_STILL.split() and concerned and concerned[0]["at_ms"] < fault["in_effect_ms"] + length_ms / 2:
+    if (
+        fault["kind"] in _STAND_STILL.split()
+        and concerned
+        and concerned[0]["at_ms"] < fault["in_effect_ms"] + length_ms / 2
+    ):
         return f"the {concerned[0]['step']} of {concerned[0]['event_id']} was not held up"
     return None

@@ -1,8 +1,6 @@
 """What RabbitMQ takes, the workbench takes, and it leaves the user's topology as it is."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -11,10 +9,8 @@ from services.workers import numbered, worker
 from support import column, culprits, fired, write
 
 import workbench as wb
-from workbench.infra.ports import LOOPBACK, free_ports
 from workbench.scenario.service import choose_broker
 from workbench.servers.rabbitmq.brokers import shared_broker
-from workbench.servers.rabbitmq.brokers.local import LocalBroker
 
 REJECTING = """if not body.startswith(b"{"): return channel.basic_reject(method.delivery_tag, requeue=False) or 1
     done(name)"""
@@ -29,7 +25,12 @@ def test_properties_and_names_that_only_the_broker_takes(run_service):
     odd = {3: {"timestamp": time.time_ns() // 1000}, 5: {"correlation_id": b"\\xff\\xfe"}, 7: {"headers": {b"\\xff": 1}}}
     channel.basic_publish("résultats", "größe", "", pika.BasicProperties(message_id=name, **odd.get(number, {})))"""
     setup = "pika.adapters.blocking_connection.BlockingChannel.is_confirming = False"
-    service = worker(work, setup, input={"queue": "commandes reçues (新)"}, output={"queue": "übrig", "exchange": "résultats"})
+    service = worker(
+        work,
+        setup,
+        input={"queue": "commandes reçues (新)"},
+        output={"queue": "übrig", "exchange": "résultats"},
+    )
     run = run_service([], service, duration="1s")
     assert run.verdict == "pass", run.reasons
     in_turn = "select event_id from sightings where point = '{}' order by position"
@@ -61,7 +62,9 @@ def test_a_queue_with_its_own_dead_letter_exchange_keeps_its_route(run_service):
     given = definitions(
         exchanges=[{"name": "dead", "type": "direct"}],
         queues=[{"name": "work", "arguments": {"x-dead-letter-exchange": "dead"}}, {"name": "parked"}],
-        bindings=[{"source": "dead", "destination": "parked", "destination_type": "queue", "routing_key": "work"}],
+        bindings=[
+            {"source": "dead", "destination": "parked", "destination_type": "queue", "routing_key": "work"}
+        ],
     )
     service = worker(REJECTING, definitions=given, input={"queue": "work", "dead_letter_queue": "parked"})
     run = run_service([{"kind": "poison"}], service, duration="1s")
@@ -81,9 +84,19 @@ while True:
     ("setup", "cause"),
     [
         (SOCKET + "link.sendall(b'AMQP\\3\\1\\0\\0'); signal.pause()", "it speaks AMQP 1.0"),
-        (SOCKET + "import ssl\ntry: ssl.create_default_context().wrap_socket(link, server_hostname='a')\nfinally: signal.pause()", "it speaks TLS"),
-        (RETRYING.format(url="os.environ['WORKBENCH_AMQP_URL'].replace('//run', '//nobody')"), "refused the service's login: ACCESS_REFUSED"),
-        (RETRYING.format(url="os.environ['WORKBENCH_AMQP_URL'] + '-other'"), "refused the service's login: NOT_ALLOWED"),
+        (
+            SOCKET
+            + "import ssl\ntry: ssl.create_default_context().wrap_socket(link, server_hostname='a')\nfinally: signal.pause()",
+            "it speaks TLS",
+        ),
+        (
+            RETRYING.format(url="os.environ['WORKBENCH_AMQP_URL'].replace('//run', '//nobody')"),
+            "refused the service's login: ACCESS_REFUSED",
+        ),
+        (
+            RETRYING.format(url="os.environ['WORKBENCH_AMQP_URL'] + '-other'"),
+            "refused the service's login: NOT_ALLOWED",
+        ),
     ],
     ids=["amqp 1.0", "tls", "login", "virtual host"],
 )

@@ -14,8 +14,8 @@ from services.workers import numbered, worker
 from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
 
 import workbench as wb
-from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.scenario.service import choose_broker
+from workbench.servers.rabbitmq.brokers import shared_broker
 
 
 def test_a_repeat_with_no_cause_a_phantom_and_a_wrongly_rejected_event(run_service):

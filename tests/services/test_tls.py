@@ -15,15 +15,24 @@ class TlsBroker(LocalBroker):
     """It asks for the client's certificate too."""
 
     def _configuration(self, own):
-        signed = f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK} -addext basicConstraints=CA:FALSE"
+        signed = (
+            f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK} -addext basicConstraints=CA:FALSE"
+        )
         for name, more in (("ca", ""), ("own", signed)):
             words = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-            subprocess.run([self._prefix / "bin/openssl", *words.split()], cwd=self._folder, check=True, capture_output=True)
+            subprocess.run(
+                [self._prefix / "bin/openssl", *words.split()],
+                cwd=self._folder,
+                check=True,
+                capture_output=True,
+            )
         names = {"cacertfile": "ca.pem", "certfile": "own.pem", "keyfile": "own.key"}
         [self.tls_port], self.files = free_ports(1), {key: self._folder / name for key, name in names.items()}
         tls = self.files | {"verify": "verify_peer", "fail_if_no_peer_cert": "true"}
         listener = {"listeners.ssl.default": f"{LOOPBACK}:{self.tls_port}"}
-        return super()._configuration(own | listener | {f"ssl_options.{key}": value for key, value in tls.items()})
+        return super()._configuration(
+            own | listener | {f"ssl_options.{key}": value for key, value in tls.items()}
+        )
 
 
 def test_network_faults_over_tls_and_certificates_that_will_not_do(run_service, shared, monkeypatch):

@@ -60,7 +60,10 @@ async def running():
         return [step.event_id for step, was_lost in steps if step.kind == "line" and was_lost == lost]
 
     server = await asyncio.start_server(serve, LOOPBACK, 0)
-    proxy = Proxy(lambda step, link, lost: steps.append((step, lost)), lambda work: tasks.append(asyncio.create_task(work)))
+    proxy = Proxy(
+        lambda step, link, lost: steps.append((step, lost)),
+        lambda work: tasks.append(asyncio.create_task(work)),
+    )
     to_server = partial(asyncio.open_connection, LOOPBACK, server.sockets[0].getsockname()[1])
     port = await proxy.listen("client", "server", to_server, Lines)
     try:
@@ -209,7 +212,10 @@ async def test_a_connection_that_cannot_be_made_is_reset(world, is_down):
         world.server.close()
     with world.proxy.under(Refusal("another" if is_down else "server")), pytest.raises(ConnectionResetError):
         await (await world.connect())[0].read()
-    assert world.steps == [(Step("connect"), not is_down), *[(Step("disconnect", detail="server"), False)] * is_down]
+    assert world.steps == [
+        (Step("connect"), not is_down),
+        *[(Step("disconnect", detail="server"), False)] * is_down,
+    ]
 
 
 @scenario

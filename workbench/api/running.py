@@ -84,6 +84,6 @@ def run_plan(
     progress: bool | Draw,
     interrupts: Interrupts,
 ) -> Run:
-    with plan.subject.provisioned(shared), progress_bar(progress) as draw:
+    with progress_bar(progress) as draw:
         show = of_a_run(plan.scenario.name, draw)
-        return Run(*launch(plan, Path(output_dir), name, interrupts, show), plan.objects)
+        return Run(*launch(plan, shared, Path(output_dir), name, interrupts, show), plan.objects)

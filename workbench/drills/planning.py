@@ -17,7 +17,7 @@ from workbench.scenario.service import REFERENCE
 from workbench.scenario.validation import choose, validate
 
 # Of a user's file, a drill takes the subject and what it is held to. The load and the faults are the drill's own.
-_FROM_THE_FILE = ("service", "outbox", "contract", "checks", "broker", "drill")
+_FROM_THE_FILE = ("service", "services", "dependencies", "outbox", "contract", "checks", "broker", "drill")
 
 
 def drill_scenario(name: str, file: str | os.PathLike[str] | None, options: Keys) -> Scenario:

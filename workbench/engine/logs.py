@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,15 @@ _MAX_LOG_BYTES = 50 << 20
 class ProcessLog:
     """Copies the output on a thread of its own. A process that says nothing leaves no file."""
 
-    def __init__(self, output: IO[bytes] | None, path: Path, secrets: Secrets) -> None:
+    def __init__(
+        self,
+        output: IO[bytes] | None,
+        path: Path,
+        secrets: Secrets,
+        listener: Callable[[bytes], object] = len,
+    ) -> None:
+        """The listener is given whole lines, on that thread."""
+        self._listener = listener
         self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
         self._copier = threading.Thread(target=self._copy, args=(output, path, secrets), daemon=True)
         self._copier.start()
@@ -40,6 +49,7 @@ class ProcessLog:
             chunks = iter(lambda: os.read(output.fileno(), _READ_BYTES), b"")
             for text in filter(None, secrets.hide_in_stream(chunks)):
                 self._tail.extend(text.removesuffix(b"\n").rsplit(b"\n", _TAIL_LINES)[-_TAIL_LINES:])
+                self._listener(text)
                 # The pipe is read to its end whatever happens to the log, or the process would block.
                 with suppress(OSError), path.open("ab") as log:
                     log.write(text[:room])

@@ -32,7 +32,7 @@ class Runner:
             subject=subject.description,
             is_model=subject.is_model,
             started_at=datetime.now(UTC).isoformat(timespec="seconds"),
-            duration_ms=scenario.duration_ms,
+            duration_ms=scenario.load_ms,
             time_scale=scenario.time_scale,
             planned_phases=[
                 "running",
@@ -105,7 +105,7 @@ class Runner:
         halt = asyncio.Task(rig.halted.wait())
 
         async def run_to_the_end() -> None:
-            await first_of(rig.spawn(rig.clock.sleep_until(rig.scenario.duration_ms), "the runner"), halt)
+            await first_of(rig.spawn(rig.clock.sleep_until(rig.scenario.load_ms), "the runner"), halt)
             self._record.stretch = rig.clock.stretch
 
         async def finish_sending() -> None:
@@ -129,11 +129,12 @@ class Runner:
     async def _pump(self) -> None:
         rig = self._rig
         clock, skip_to, offer = rig.clock, rig.clock.skip_to, self._session.offer
+        is_timed = not rig.scenario.load
         for chunk in rig.workload if rig.scenario.has_load else ():
             rig.recorder.add_events(chunk)
             self._unoffered = len(chunk.sends)
             for at_ms, event, is_repeat in zip(chunk.send_at_ms, chunk.sends, chunk.is_repeat, strict=True):
-                if not skip_to(at_ms):
+                if is_timed and not skip_to(at_ms):
                     await clock.sleep_until(at_ms)
                     if rig.ended_by:
                         return
@@ -142,7 +143,7 @@ class Runner:
 
     def _pending(self) -> dict[str, int]:
         # While the load runs, the sends that are planned are mostly of events that do not exist yet.
-        load_is_over = self._rig.clock.now_ms >= self._rig.scenario.duration_ms
+        load_is_over = self._rig.clock.now_ms >= self._rig.scenario.load_ms
         delayed = {"delayed sends": self._unoffered} if load_is_over else {}
         return delayed | self._session.pending()
 

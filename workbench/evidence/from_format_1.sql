@@ -28,3 +28,16 @@ select
     ) - 1 + (route in ('redelivery', 'requeue'))::integer as shape
 from raw.sightings
 where setting('subject') = 'service';
+
+-- It has no links, so any fault that had begun stands for the cause.
+delete from raw.repeat_causes;
+insert into raw.repeat_causes by name
+select event_key, position, max(fault) as fault, if(point = 'ingress', 'redelivered', 'resent') as cause
+from (
+    from raw.sightings
+    where setting('subject') = 'service' and point in ('ingress', 'publish')
+    qualify route = 'resend' or route = 'redelivery' and position > min(position) over (partition by event_key, point)
+)
+join faults on witnessed and start_position <= position
+group by event_key, position, point;
+update faults set settled_ms = coalesce(observed_end_ms + recovery_ms, 'infinity'::double) where witnessed;

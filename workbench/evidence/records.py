@@ -7,7 +7,7 @@ import msgspec
 
 
 class Point(IntEnum):
-    """Where an event was seen. For a system, interpret.sql works these out from its steps."""
+    """Where an event was seen. For a system, the SQL in interpret/ works these out from its steps."""
 
     ingress = 0  # The transport delivered it.
     buffer = 1  # The monitor kept it.
@@ -63,7 +63,7 @@ class Record(msgspec.Struct, kw_only=True):
     judged_text: ClassVar[tuple[str, ...]] = ()
 
 
-Status = Literal["running", "completed", "interrupted", "crashed", "not_started", "unsealed"]
+Status = Literal["running", "completed", "interrupted", "crashed", "not_started", "too_slow", "unsealed"]
 
 
 class RunRecord(Record):
@@ -307,7 +307,55 @@ class ReplicaRecord(Record):
     is_relay: bool = False
 
 
-FailureKind = Literal["interrupted", "crashed", "not_started", "deadline"]
+class LogLine(Record):
+    """A chatty process has only some of its lines here, and all of them in its log file."""
+
+    table = "log_lines"
+
+    replica: int
+    at_ms: float
+    line: str
+
+
+class EffectContent(Record):
+    """The fields of an effect that are compared, by the fingerprint that its steps carry."""
+
+    table = "raw.effect_contents"
+    free_text = ("content",)
+
+    fingerprint: int
+    content: str
+
+
+class Learned(Record):
+    """One kind of effect that inputs are expected to cause."""
+
+    table = "expectations"
+    free_text = ("effect", "example")
+
+    effect: str
+    is_stated: bool
+    inputs: int
+    of_inputs: int
+    times: int
+    example: str | None
+    varying: list[str]
+
+
+class StateRecord(Record):
+    """The result of a `state` query when all had stopped, and in the clean run."""
+
+    table = "states"
+    free_text = ("query", "result", "expected")
+
+    part: str
+    query: str
+    result: str
+    expected: str | None
+    matches: bool | None
+
+
+FailureKind = Literal["interrupted", "crashed", "not_started", "too_slow", "deadline"]
 
 
 class Failure(Record):

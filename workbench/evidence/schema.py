@@ -1,6 +1,7 @@
 """The tables of evidence, and all that SQL makes of them. A stored run is always read with today's SQL."""
 
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,8 @@ ENUMS = {
 }
 # A pipeline's can hold fifty million events, and nothing in them is worked out afterwards.
 _LARGE_TABLES = ("raw.events", "raw.attempts", "raw.outcomes", "raw.sightings")
+_APPLIES = re.compile(r"-- applies: (.+)")
+_WORKING_TABLES = ("taken", "expected", "outputs", "egress", "parkings")
 _TABLES = """
     select if(schema_name = 'raw', 'raw.', '') || table_name from duckdb_tables() where database_name = ?
 """
@@ -40,8 +43,13 @@ def interpret(connection: Connection) -> None:
     ).fetchall()
     if version == 1:
         connection.execute(*scripts("evidence/from_format_1.sql"))
-    for text in _interpreters() if is_system and version > 1 else ():
-        connection.execute(text)
+    if is_system and version > 1:
+        for text in _interpreters():
+            if not (condition := _APPLIES.match(text)) or connection.execute(
+                f"select {condition[1]}"
+            ).fetchone() == (True,):
+                connection.execute(text)
+        connection.execute("; ".join(f"drop table temp.{name}" for name in _WORKING_TABLES))
     connection.execute(
         f"delete from raw.interpretation; insert into raw.interpretation values ('{_digest()}')"
     )
@@ -74,9 +82,9 @@ def reinterpreted(path: Path) -> Connection:
 
 
 def _interpreters() -> list[str]:
-    return scripts("evidence/interpret.sql", "servers/*/interpret.sql")
+    return scripts("evidence/interpret/*.sql", "servers/*/interpret.sql")
 
 
 @cache
 def _digest() -> str:
-    return hashlib.sha256("".join(scripts("evidence/*.sql", "servers/*/interpret.sql")).encode()).hexdigest()
+    return hashlib.sha256("".join([*scripts("evidence/*.sql"), *_interpreters()]).encode()).hexdigest()

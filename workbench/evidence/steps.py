@@ -27,6 +27,16 @@ class Step(NamedTuple):
     amount: int = 0
 
 
+def label_of(step: Step, server: str) -> str:
+    """What tells it from other steps of its kind, such as `broker orders order.paid` or `hook POST /paid`."""
+    detail = (
+        step.detail
+        if step.kind in ("publish", "confirm", "statement", "commit", "request", "response")
+        else ""
+    )
+    return " ".join(filter(None, [server, step.address, detail]))
+
+
 class Shape(NamedTuple):
     """What the steps of many messages have in common, and is stored once."""
 

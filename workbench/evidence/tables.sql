@@ -18,6 +18,10 @@ create table raw.steps (
 );
 create table raw.shapes (shape integer, step text, address text, detail text, marks text[]);
 create table raw.links (link integer, client text, server text);
+create table raw.effect_contents (fingerprint bigint, content text);
+-- Where each input was at the end, and why an input was handled or passed on again.
+create table raw.places (event_key bigint, place text, queue text, part text, lacks text[]);
+create table raw.repeat_causes (event_key bigint, position bigint, fault integer, cause text);
 -- A digest of the SQL that did so, and that made the views.
 create table raw.interpretation (digest text);
 -- Ids that are not of the form <node>-<sequence>. Their keys are negative.
@@ -35,7 +39,7 @@ create table faults (
     fault integer, kind text, node_id text, requested_start_ms double, requested_end_ms double,
     observed_start_ms double, observed_end_ms double, start_position bigint, end_position bigint,
     touched bigint, witnessed boolean, recovery_ms double, detail text, target text, traits text[], aim text,
-    aimed_at text, in_effect_ms double
+    aimed_at text, in_effect_ms double, noticeable_ms double, settled_ms double
 );
 create table shutdown (
     step integer, phase text, start_ms double, end_ms double, start_position bigint, pending_at_start bigint,
@@ -53,6 +57,12 @@ create table replicas (
     replica integer, is_producer boolean, started_ms double, sigterm_ms double, ended_ms double, exit_status integer,
     needed_sigkill boolean, killed_by_fault boolean, output_tail text, is_relay boolean, part text
 );
+create table log_lines (replica integer, at_ms double, line text);
+-- Of a system whose effects are learned or stated.
+create table expectations (
+    effect text, is_stated boolean, inputs bigint, of_inputs bigint, times integer, example text, varying text[]
+);
+create table states (part text, query text, result text, expected text, matches boolean);
 -- Of drills and outboxes.
 create table dials (dial integer, at_ms double, outcome text, prefetch integer, part text);
 create table queue_samples (

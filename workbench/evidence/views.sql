@@ -72,6 +72,8 @@ join raw.shapes using (shape)
 left join raw.links using (link)
 left join raw.foreign_ids f using (event_key);
 
+create view places as select id_of(event_key) as event_id, * from raw.places;
+
 -- Lateness is recomputed from what entered the order stage. No flag of the stage's own is read.
 create view order_inputs as
 select
@@ -155,10 +157,12 @@ select
                 else 'recovered'::fate
             end
         when attempts is null then 'not_offered'::fate
+        when confirmed and place in ('held', 'waiting', 'delayed') then 'stuck'::fate
         when dead_lettered then 'dead_lettered'::fate
         when destroyed then 'destroyed'::fate
         when refused then 'refused'::fate
         when not confirmed then 'unresolved'::fate
+        when place = 'let_go' then 'lost'::fate
         when late and setting('order.late_policy') = 'drop' then 'dropped_late'::fate
         -- What the transport has handed over does not wait for the transport to stop.
         when if(arrivals > 0, drained_after('transport_stopped'), drained_after('running')) then 'lost'::fate
@@ -180,6 +184,7 @@ select
 from (from raw.events where event_key between low and high)
 full join seen using (event_key)
 left join offered using (event_key)
+left join raw.places using (event_key)
 left join query_table(behind) using (order_position)
 left join raw.foreign_ids f using (event_key)
 where created_ms is not null or copies > 0;

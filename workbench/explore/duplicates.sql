@@ -27,7 +27,7 @@ select
     case
         when setting('subject') = 'service' then case
             when copies <= arrivals then 'its input was delivered again'
-            when copies <= arrivals + resends then 'it was resent after a confirm that never came'
+            when copies <= arrivals + resends then 'it was resent after a fault'
             else 'the service published it again, with no cause'
         end
         when copies > order_inputs then 'the order stage emitted it again'

@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from workbench.errors import InputError
 from workbench.evidence import layout
 from workbench.explore.choosing import subject_of
 from workbench.explore.stored_run import StoredRun
+from workbench.infra.shared import Shared
 from workbench.judge.check import Check, read_checks
 from workbench.judge.judging import vet
 from workbench.judge.results import Summary
@@ -74,6 +75,33 @@ def write_scenario(scenario: Scenario, folder: Path) -> str:
 
 
 def launch(
+    plan: Plan,
+    shared: Shared,
+    output_dir: Path,
+    run_name: str | None,
+    interrupts: Interrupts,
+    show: Callable[[Progress], None],
+) -> tuple[Path, Summary]:
+    """If its effects are to be learned, clean runs come first. One that does not pass is returned in its place."""
+    if getattr(plan.subject, "needs_a_lesson", False):
+        from workbench.explore.learning import NothingLearned, Teacher, briefed
+
+        def one_by_one(plans: Sequence[Plan]) -> list[Summary]:
+            done: list[Summary] = []
+            for clean in plans:
+                if all(summary.passed for summary in done):
+                    done.append(launch(clean, shared, output_dir, None, interrupts, show)[1])
+            return done
+
+        try:
+            plan = briefed(plan, Teacher(plan.scenario_as_written, one_by_one).teach())
+        except NothingLearned as failure:
+            return Path(failure.summary.run_dir), failure.summary
+    with plan.subject.provisioned(shared):
+        return _record_and_judge(plan, output_dir, run_name, interrupts, show)
+
+
+def _record_and_judge(
     plan: Plan,
     output_dir: Path,
     run_name: str | None,

@@ -5,7 +5,7 @@ from abc import abstractmethod
 
 from workbench.evidence.steps import Step
 from workbench.faults.base import Lasting, Momentary, SystemFault
-from workbench.faults.needs import A_COMMAND, NO_OUTBOX, NO_PRODUCER
+from workbench.faults.needs import A_COMMAND, MESSAGES_IN, NO_OUTBOX, NO_PRODUCER
 from workbench.faults.strike import Strike
 from workbench.parts.load import Send
 from workbench.scenario.event import Event
@@ -13,7 +13,7 @@ from workbench.scenario.validation import Count
 
 
 class OnTheNextEvent(Momentary):
-    target = "load"
+    usual_target = "load"
 
     @abstractmethod
     def sends(self, event: Event, strike: Strike) -> list[Send]:
@@ -38,16 +38,16 @@ class OnTheNextEvent(Momentary):
 class Redeliver(OnTheNextEvent):
     kind: str = "redeliver"
     touches = "events sent twice"
-    needs = (NO_OUTBOX,)
+    needs = (NO_OUTBOX, MESSAGES_IN)
 
     def sends(self, event: Event, strike: Strike) -> list[Send]:
         return [Send(event)] * 2
 
 
 class _Poisoning(SystemFault):
-    target = "load"
+    usual_target = "load"
     touches = "poison messages sent"
-    needs = (NO_OUTBOX, A_COMMAND, NO_PRODUCER)
+    needs = (NO_OUTBOX, A_COMMAND, NO_PRODUCER, MESSAGES_IN)
 
     body: str = "this is not JSON"
 

@@ -28,10 +28,16 @@ A_COMMAND = need(lambda _, service: service.command, "it needs a service.command
 AN_OUTBOX = need(lambda scenario, _: scenario.outbox, "it needs an [outbox]")
 NO_OUTBOX = need(lambda scenario, _: not scenario.outbox, "the relay publishes the load, not the workbench")
 NO_PRODUCER = need(lambda _, service: not service.producer, "the workbench cannot make your producer send it")
-A_PUBLISHER = need(
-    lambda scenario, service: (
-        service.producer or scenario.outbox or not (service.output.file or service.output.sql)
-    ),
-    "the service's effect is not a publish",
-)
 A_PUBLISH = StepNeed("publish", (), "nothing is published")
+A_DEPENDENCY = need(lambda scenario, _: scenario.dependencies or scenario.outbox, "it needs a dependency")
+MESSAGES_IN = need(lambda _, service: not service.input.url, "the inputs are HTTP requests, not messages")
+
+
+def a_dependency(kind: str) -> Need:
+    return need(
+        lambda scenario, _: (
+            (kind == "postgres" and scenario.outbox)
+            or any(one.kind == kind for one in (scenario.dependencies or {}).values())
+        ),
+        f"it needs a dependency of the kind {kind}" + ", or an [outbox]" * (kind == "postgres"),
+    )

@@ -1,32 +1,46 @@
-"""Faults of the network between the subject and the broker, done by the proxy."""
+"""Faults of the network between the subject and its servers, done by the proxy."""
 
 from abc import abstractmethod
-from typing import Annotated
+from functools import partial
+from typing import Annotated, ClassVar
 
 from workbench.faults.base import DISCONNECTS, DISTURBS_PUBLISHING, SILENCES, Lasting, Momentary, SystemFault
+from workbench.faults.needs import A_DEPENDENCY
 from workbench.faults.strike import Strike
+from workbench.parts.fleet import Fleet
+from workbench.parts.part import Part, Server
+from workbench.parts.system import Parts
+from workbench.scenario.service import Service
 from workbench.scenario.validation import Count, Length, one_of
-from workbench.wire.conditions import Condition, Delay, Refusal, Standstill, Throttle
+from workbench.wire.aims import Side
+from workbench.wire.conditions import Chooser, Condition, Delay, Refusal, Standstill, Throttle
 from workbench.wire.frames import Direction
 from workbench.wire.link import Link
 
 _STEP_OF = {"consuming": "consume", "publishing": "publish"}
 _DIRECTIONS: dict[str, Direction | None] = {"both": None, "to_broker": "to_server", "to_service": "to_client"}
+# What becomes of the links that it has spoilt.
+Ending = Annotated[str, one_of("ending", ("never", "reset"))]
 
 
 class OnLinks(SystemFault):
-    target = "broker"
+    """Those to its target, or those of its target if that is a service."""
+
+    usual_target: ClassVar[str | None] = "broker"
+    target_types: ClassVar[tuple[type[Part], ...]] = (Server, Fleet)
     traits = frozenset({DISTURBS_PUBLISHING})
 
     connections: Annotated[str, one_of("connections", ("all", *_STEP_OF))] = "all"
 
-    def chooses(self, link: Link) -> bool:
-        return link.server == self.target and (
-            self.connections == "all" or _STEP_OF[self.connections] in link.kinds
-        )
+    def chooser(self, strike: Strike) -> Chooser:
+        return partial(self._chooses, strike.target.name)
 
     def chosen(self, strike: Strike) -> list[Link]:
-        return list(filter(self.chooses, strike.system.proxy.live()))
+        return list(filter(self.chooser(strike), strike.system.proxy.live()))
+
+    def _chooses(self, target: str, link: Link) -> bool:
+        is_of_its_kind = self.connections == "all" or _STEP_OF[self.connections] in link.kinds
+        return target in (link.server, link.client) and is_of_its_kind
 
 
 class Reset(Momentary, OnLinks):
@@ -40,6 +54,28 @@ class Reset(Momentary, OnLinks):
         return len(links)
 
 
+class LoseReply(Reset):
+    """A dependency does what it is asked, and the link is cut before it can say so."""
+
+    kind: str = "lose_reply"
+    usual_target = None
+    target_types = (Server,)
+    needs = (A_DEPENDENCY,)
+    in_random_plans = False
+
+    def part_in(self, parts: Parts, service: Service) -> Part:
+        return super().part_in(
+            Parts({name: part for name, part in parts.items() if name != "broker"}), service
+        )
+
+    def aim(self, target: Part) -> tuple[Side, str] | None:
+        assert isinstance(target, Server)
+        return super().aim(target) or ("before", target.reply)
+
+    def label(self, target: Part) -> str | None:
+        return self.on or f"{target.name}*"
+
+
 class Refuse(Lasting, OnLinks):
     kind: str = "refuse"
     touches = "connections cut off or refused"
@@ -49,7 +85,7 @@ class Refuse(Lasting, OnLinks):
         link.reset()
 
     async def apply(self, strike: Strike) -> int:
-        with strike.system.proxy.under(Refusal(self.target)) as refusal:
+        with strike.system.proxy.under(Refusal(strike.target.name)) as refusal:
             for link in (links := self.chosen(strike)):
                 self.cut(link)
             await strike.lasts()
@@ -57,21 +93,31 @@ class Refuse(Lasting, OnLinks):
 
 
 class HalfOpen(Refuse):
+    """With `ends = "reset"`, the network comes back and tells both sides that the link is gone."""
+
     kind: str = "half_open"
     traits = Refuse.traits | {SILENCES}
 
+    ends: Ending = "never"
+
     def cut(self, link: Link) -> None:
         link.silence()
+
+    async def apply(self, strike: Strike) -> int:
+        links, touched = self.chosen(strike), await super().apply(strike)
+        for link in links if self.ends == "reset" else ():
+            link.reset()
+        return touched
 
 
 class Impairment(Lasting):
     """A condition holds on the proxy while the fault lasts."""
 
     @abstractmethod
-    def condition(self) -> Condition: ...
+    def condition(self, strike: Strike) -> Condition: ...
 
     async def apply(self, strike: Strike) -> int:
-        with strike.system.proxy.under(self.condition()) as condition:
+        with strike.system.proxy.under(self.condition(strike)) as condition:
             await strike.lasts()
         return condition.touched
 
@@ -84,8 +130,8 @@ class Partition(_Directed):
     kind: str = "partition"
     touches = "frames held"
 
-    def condition(self) -> Condition:
-        return Standstill(self.chooses, _DIRECTIONS[self.direction])
+    def condition(self, strike: Strike) -> Condition:
+        return Standstill(self.chooser(strike), _DIRECTIONS[self.direction])
 
 
 class Latency(_Directed):
@@ -94,8 +140,8 @@ class Latency(_Directed):
 
     delay_ms: Length = 500
 
-    def condition(self) -> Condition:
-        return Delay(self.chooses, _DIRECTIONS[self.direction], self.delay_ms)
+    def condition(self, strike: Strike) -> Condition:
+        return Delay(self.chooser(strike), _DIRECTIONS[self.direction], self.delay_ms)
 
 
 class Bandwidth(_Directed):
@@ -104,5 +150,5 @@ class Bandwidth(_Directed):
 
     bytes_per_second: Count = 4_000
 
-    def condition(self) -> Condition:
-        return Throttle(self.chooses, _DIRECTIONS[self.direction], self.bytes_per_second)
+    def condition(self, strike: Strike) -> Condition:
+        return Throttle(self.chooser(strike), _DIRECTIONS[self.direction], self.bytes_per_second)

@@ -1,8 +1,10 @@
 """Faults of the service's processes."""
 
+import asyncio
 import signal
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
@@ -10,15 +12,21 @@ from workbench.faults.base import Lasting, Momentary, SystemFault
 from workbench.faults.needs import A_COMMAND
 from workbench.faults.strike import Strike
 from workbench.parts.fleet import Fleet
+from workbench.parts.replica import Replica
 from workbench.wire.conditions import Standstill
+from workbench.wire.link import Link
+
+# For a process to act on a signal, before the frame that is held goes on.
+_SIGNAL_S = 0.1
 
 
 class OnProcesses(SystemFault):
-    target = "service"
+    usual_target = "service"
+    target_types = (Fleet,)
     needs = (A_COMMAND,)
 
     def fleet(self, strike: Strike) -> Fleet:
-        return strike.system.parts.one(Fleet, self.target)
+        return strike.system.parts.one(Fleet, strike.target.name)
 
 
 class ServiceKill(Momentary, OnProcesses):
@@ -26,7 +34,7 @@ class ServiceKill(Momentary, OnProcesses):
     touches = "replicas killed"
 
     async def apply(self, strike: Strike) -> int:
-        victims, links = self.fleet(strike).alive, strike.system.proxy.live(client=self.target)
+        victims, links = self.fleet(strike).alive, strike.system.proxy.live(client=strike.target.name)
         for replica in victims:
             replica.record.killed_by_fault = True
             replica.signal(signal.SIGKILL)
@@ -61,7 +69,7 @@ class ChildKill(Momentary, OnProcesses):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
                 killed += 1
-        for link in strike.system.proxy.live(client=self.target) if strike.is_aimed else ():
+        for link in strike.system.proxy.live(client=strike.target.name) if strike.is_aimed else ():
             if link.client_port in theirs:
                 link.sever()
         return killed
@@ -77,7 +85,7 @@ class ServiceFreeze(Lasting, OnProcesses):
             replica.signal(signal.SIGSTOP)
         # What they said between the step and the signal waits until they thaw.
         with strike.system.proxy.under(
-            Standstill(lambda link: strike.is_aimed and link.client == self.target, "to_server")
+            Standstill(lambda link: strike.is_aimed and link.client == strike.target.name, "to_server")
         ):
             await strike.lasts()
         stopped = sum(
@@ -97,14 +105,41 @@ class RollingDeploy(Momentary, OnProcesses):
     async def apply(self, strike: Strike) -> int:
         system, fleet, replaced = strike.system, self.fleet(strike), 0
         assert system.rig.scenario.service
-        for index in range(len(fleet.current)):
-            old, earlier = fleet.current[index], set(system.proxy.links)
-            fleet.current[index] = fleet.launch()
-            strike.in_effect()
-            await system.soon(
-                lambda: system.ledger.consuming - earlier,  # noqa: B023
-                system.rig.scenario.service.start_within_ms / 1_000,
+        first_step = "consume" if fleet.consumers else "connect"
+
+        def has_begun(earlier: set[Link]) -> bool:
+            return any(
+                first_step in link.kinds for link in set(system.proxy.live(client=fleet.name)) - earlier
             )
-            replaced += old.is_alive
-            await old.terminate(fleet.program.grace_ms)
+
+        for index, old in enumerate(list(fleet.current)):
+            # If its successor needs the same port, that starts only once it has gone.
+            if not await asyncio.to_thread(old.listening_ports):
+                is_up = partial(has_begun, set(system.proxy.links))
+                fleet.current[index] = fleet.launch()
+                strike.in_effect()
+                await system.soon(is_up, system.rig.scenario.service.start_within_ms / 1_000)
+            strike.in_effect()
+            replaced += await _stop(old, fleet)
         return replaced
+
+
+class ServiceStop(Momentary, OnProcesses):
+    """SIGTERM to every replica. Each is started again once it has gone."""
+
+    kind: str = "service_stop"
+    touches = "replicas sent SIGTERM"
+
+    async def apply(self, strike: Strike) -> int:
+        fleet = self.fleet(strike)
+        stopping = asyncio.gather(*(_stop(replica, fleet) for replica in fleet.alive))
+        if strike.is_aimed:
+            await asyncio.sleep(_SIGNAL_S)
+        strike.in_effect()
+        return sum(await stopping)
+
+
+async def _stop(replica: Replica, fleet: Fleet) -> bool:
+    was_alive = replica.is_alive
+    await replica.terminate(fleet.program.grace_ms)
+    return was_alive

@@ -15,6 +15,28 @@ where setting('subject') is distinct from 'imported' and exists (from faults whe
 )
 union all
 select 'the bodies of the service''s outputs' where setting('subject') = 'service' and setting('service.pacts') is null
+    and setting('service.effects') is distinct from 'learned'
+union all
+select 'the traffic `' || address || '`: no expectation covers it'
+from (select distinct address from steps where step = 'effect' and address not in (select effect from expectations) limit 10)
+where setting('service.effects') in ('learned', 'stated')
+union all
+select 'fields that differ between clean runs, in `' || effect || '`: ' || array_to_string(varying[:10], ', ')
+from expectations where len(varying) > 0
+union all
+select 'calls to ' || server || ', and other effects than the one output: set effects = "learned" to check them'
+from (select distinct server from raw.links where setting('part.' || server) = 'http') where setting('service.effects') is null
+union all
+select 'how soon a silent link is noticed: the network ended the silence, which would have gone unnoticed '
+    || if(min(heartbeat_s) = 0, 'for ever, as heartbeats are off', 'for up to ' || 3 * max(heartbeat_s) || ' s')
+from (
+    select coalesce(max(amount) filter (step = 'open'), 0) as heartbeat_s
+    from steps
+    where step in ('open', 'cut') and setting('part.' || server) = 'rabbitmq'
+    group by link
+    having bool_or(detail = 'silenced') and bool_or(detail = 'reset')
+)
+having count(*) > 0
 union all
 select 'the provider''s createClockAdapter: the workload makes its own clocks' where setting('npm.own.provider') is not null
 union all

@@ -110,7 +110,8 @@ def judge(
         checks=checks,
         not_checked=_not_checked(connection, checks),
         faults=dicts(
-            connection, "select * exclude (start_position, end_position) from faults order by fault"
+            connection,
+            "select * exclude (start_position, end_position, settled_ms) from faults order by fault",
         ),
         shutdown=Shutdown([Phase(*row) for row in phases], failures[0] if failures else None, failures[1:]),
         settings=settings,
@@ -119,11 +120,25 @@ def judge(
         _qualify_as_imported(summary, connection)
     if subject == "service" and run["status"] == "completed":
         summary.diagnoses = _said_by(connection, "drills/*/notes.sql", "servers/*/diagnoses.sql")
+        summary.output_tail = "" if summary.passed else _excerpt(connection, summary)
+    if "service.effects" in settings:
+        summary.expected = dicts(connection, "from expectations order by effect")
+    return summary
+
+
+def _excerpt(connection: Connection, summary: Summary) -> str:
+    if summary.format_version == 1:  # It kept only the last lines of each process.
         tails = _texts(
             connection, "select output_tail from replicas where output_tail <> '' order by replica"
         )
-        summary.output_tail = "" if summary.passed else "\n".join("\n".join(tails).splitlines()[-15:])
-    return summary
+        return "\n".join("\n".join(tails).splitlines()[-15:])
+    times = [
+        found.at_ms or 0 for check in summary.checks for found in check.findings if found.kind == "violation"
+    ]
+    return "\n".join(
+        line
+        for (line,) in connection.execute(scripts("judge/excerpt.sql")[0], [min(times, default=0)]).fetchall()
+    )
 
 
 def _qualify_as_imported(summary: Summary, connection: Connection) -> None:

@@ -91,9 +91,11 @@ class Summary(msgspec.Struct, kw_only=True):
     faults: list[dict[str, Any]]
     shutdown: Shutdown
     settings: dict[str, str]
-    # For a service: the habits that the proxy saw and, if it did not pass, the end of its output.
+    # For a service: what the proxy saw that bears on the verdict and, if it did not pass, its output at that moment.
     diagnoses: list[str] = []
     output_tail: str = ""
+    # The effects that were learned or stated.
+    expected: list[dict[str, Any]] = []
 
     @property
     def passed(self) -> bool:

@@ -53,6 +53,34 @@ create temp macro cut_off_by(wanted) as cut_off() and not exists (
 create temp macro fault_name(fault, kind, node_id) as
 'fault ' || fault || ' (' || kind || coalesce(' on ' || node_id, '') || ')';
 
+-- Unless the file sets `recover_within`, that counts from when the subject could have noticed the fault.
+create temp macro counted_from(end_ms, noticeable_ms) as
+if(setting('contract.recover_within_is_stated')::boolean, end_ms, greatest(end_ms, noticeable_ms));
+
+create temp macro field_of(fields, key) as
+coalesce(left(json_extract(fields, '/' || replace(replace(key, '~', '~0'), '/', '~1'))::text, 80), 'missing');
+
+-- Each exit that nobody asked for, while the system was at work.
+create temp view crashes as
+select
+    replica,
+    ended_ms as at_ms,
+    if(regexp_matches(part, '(service|relay)$'), 'the ' || part, part) || ' exited '
+        || if(exit_status < 0, 'on signal ' || -exit_status, 'with status ' || exit_status)
+        || coalesce(': ' || nullif(left(trim(coalesce(
+            list_filter(lines, lambda line: regexp_matches(line, '^\S.*(error|exception|panic|fatal)|^(error|panic|fatal)', 'i'))[-1],
+            lines[-1]
+        )), 200), ''), '') as what,
+    (
+        select arg_max(fault_name(fault, kind, node_id), observed_start_ms)
+        from faults
+        where witnessed and ended_ms >= observed_start_ms and started_ms <= settled_ms
+            and ended_ms <= greatest(settled_ms, observed_end_ms + setting('contract.recover_within_ms')::double)
+    ) as after_fault
+from (select *, string_split(output_tail, chr(10)) as lines from replicas)
+where sigterm_ms is null and not killed_by_fault and not is_producer and ended_ms > 0 and exit_status is not null
+    and ended_ms <= coalesce((select end_ms from shutdown where phase = 'service_draining'), 0);
+
 -- The stretches of load before the first fault and after the time to recover from the last, if both are long enough.
 create temp view calm as
 select
@@ -62,7 +90,7 @@ select
     count(*) filter (created_ms >= from_ms) as sent_after,
     count(*) filter (delivered_ms between from_ms and duration_ms) as done_after
 from fate_rows, (select duration_ms from run), (
-    select min(observed_start_ms) as until_ms, max(observed_end_ms) + setting('contract.recover_within_ms')::double as from_ms
+    select min(observed_start_ms) as until_ms, max(counted_from(observed_end_ms, noticeable_ms)) + setting('contract.recover_within_ms')::double as from_ms
     from faults
     where witnessed
 )

@@ -7,6 +7,7 @@ _INCOMPLETE = {
     "interrupted": "the run was interrupted",
     "crashed": "code under test raised",
     "not_started": "the subject never started",
+    "too_slow": "the subject was too slow for the load",
     "unsealed": "the run was killed, or could not write its evidence; this is what its journal held",
 }
 

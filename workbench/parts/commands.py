@@ -26,6 +26,8 @@ class Program:
 
 def program(service: Service, key: str, command: Sequence[str], as_stored: Sequence[str]) -> Program:
     """Raises InputError, naming the key, if there is no such program."""
+    if not command:
+        raise InputError(f"{key}: this key is required")
     python = _find(service, service.python or sys.executable, "service.python")
     if is_reference := command[0] == REFERENCE:
         name = choose("reference program", "".join(command[1:2]), _REFERENCE_PROGRAMS)

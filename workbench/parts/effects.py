@@ -63,7 +63,11 @@ class Effects(Part, ABC):
         except OSError as error:
             event_ids, self.error = [], str(error)
         for event_id in () if is_first else event_ids:
-            self.system.record(Step("effect", event_id))
+            event_id = self.system.ids.named(event_id)
+            if watcher := self.system.watcher:
+                watcher.saw(f"line {self._source}", b"", self.system.ids.first(event_id.encode()))
+            else:
+                self.system.record(Step("effect", event_id))
         self._looks += 1
 
 
@@ -104,7 +108,9 @@ class QueryEffects(Effects):
         if self._seen is None:
             # Looks fail until the service has made its table, or while the database is locked. So this one may come
             # late, and find the rows of this run beside older ones.
-            self._seen = Counter({one: ids[one] for one in ids if one not in self.system.ledger.offered})
+            self._seen = Counter(
+                {one: ids[one] for one in ids if self.system.ids.named(one) not in self.system.ledger.offered}
+            )
         new, self._seen = ids - self._seen, self._seen | ids
         return list(new.elements())
 

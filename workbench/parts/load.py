@@ -50,8 +50,14 @@ class Load(Part, ABC):
 
     def offer(self, event: Event) -> None:
         changed = next(filter(None, (tamper(event) for tamper in self.tamperers)), None)
+        if watcher := self.system.watcher:
+            watcher.expect(event, self.system.samples.body(event))
         self._waiting += changed or [Send(event)]
         self._resume()
+
+    def why_refused(self) -> str:
+        """Why no canary got in."""
+        return "the first message was not taken"
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -66,6 +72,7 @@ class Load(Part, ABC):
         while self._waiting and self.unsettled < self.window and not self._pauses and self._is_open():
             send = self._waiting.popleft()
             self.unsettled += 1
+            self.system.patience.allow_for_more_work()
             attempt = self.system.ledger.attempt(send.event.id)
             self._transmit(send, partial(self._settle, send.event.id, attempt))
 

@@ -55,6 +55,9 @@ class Part:
         """Why it is no use to wait any longer for the system to be ready."""
         return None
 
+    async def prepare(self) -> None:
+        """The services are up, and the canary is about to be sent."""
+
     async def settle(self) -> None:
         """The last wait before the load."""
 
@@ -65,8 +68,16 @@ class Part:
         """The messages that wait in it. One, if it cannot tell just now."""
         return 0
 
-    def held(self) -> int:
-        """The inputs that it has handed to the subject, and that are not yet acknowledged."""
+    def held(self) -> list[str]:
+        """The events that it has handed to the subject, and that are not yet acknowledged."""
+        return []
+
+    async def lacking(self) -> int:
+        """The effects that should be in it by the end, and are not yet."""
+        return 0
+
+    async def delay_ms(self) -> float:
+        """How much longer a message may rightly wait in it, by a delay that it states."""
         return 0
 
     def phases_before_stop(self) -> list[PlannedPhase]:
@@ -89,6 +100,11 @@ class Part:
 class Server(Part, ABC):
     """A part that others connect to, through the proxy."""
 
+    # The keys of its `address`.
+    fields: tuple[str, ...] = ("url", "host", "port", "user", "password", "name")
+    # The step in which it says that it has done what it was asked.
+    reply = "response"
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         # Its own faults take turns: a server that is down cannot also raise an alarm.
@@ -102,6 +118,14 @@ class Server(Part, ABC):
     def wire(self) -> Wire:
         """To follow one new link."""
 
+    def wire_at_fixed_port(self) -> Wire:
+        """A client there has a login of its own too, which the wire may have to change."""
+        return self.wire()
+
     @abstractmethod
-    def variables(self, port: int) -> dict[str, str]:
-        """What a process is told, in its environment, so that it connects to this port of the proxy."""
+    def address(self, port: int) -> dict[str, str]:
+        """What `{NAME.url}` and the others stand for, for a client that is to connect to this port of the proxy."""
+
+    def variables(self, port: int, client: str) -> dict[str, str]:
+        """What a process is told in its environment, without asking."""
+        return {}

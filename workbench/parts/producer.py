@@ -31,11 +31,10 @@ class Producer(Load):
         return {"contract.publish_within_ms": self._within_ms}
 
     def why_hopeless(self) -> str | None:
-        if not all(replica.is_alive for replica in self._fleet.history):
-            return "the producer exited"
-        return (
-            "the producer raised on the first event" if "unsent" in self.system.ledger.canary_steps else None
-        )
+        return None if all(replica.is_alive for replica in self._fleet.history) else "the producer exited"
+
+    def why_refused(self) -> str:
+        return "the producer raised on the first event"
 
     def _is_open(self) -> bool:
         return self._writer is not None

@@ -9,14 +9,20 @@ from typing import TypeVar
 from workbench.engine.rig import Rig
 from workbench.evidence.records import LinkRecord
 from workbench.evidence.steps import Step
+from workbench.parts.expectations import Briefing
+from workbench.parts.ids import Ids
 from workbench.parts.ledger import Ledger
 from workbench.parts.load import Load
+from workbench.parts.pacing import Pacing
 from workbench.parts.part import Part
+from workbench.parts.patience import Patience
+from workbench.parts.samples import Samples
+from workbench.parts.watcher import Watcher
 from workbench.wire.link import Link
 from workbench.wire.proxy import Proxy
 
 P = TypeVar("P", bound=Part)
-Watcher = Callable[[Step, Link | None], None]
+Listener = Callable[[Step, Link | None], None]
 
 
 class Parts(dict[str, Part]):
@@ -39,16 +45,35 @@ class Parts(dict[str, Part]):
 class System:
     """Named parts, with every link between them passing one proxy. Each step is recorded here."""
 
-    def __init__(self, rig: Rig, parts: Parts) -> None:
-        self.rig, self.parts = rig, parts
+    def __init__(self, rig: Rig, parts: Parts, ids: Ids, samples: Samples, briefing: Briefing) -> None:
+        self.rig, self.parts, self.ids, self.samples = rig, parts, ids, samples
+        self.briefing = briefing
         self.proxy = Proxy(self.record, lambda work: rig.spawn(work, "the proxy"))
-        self.ledger = Ledger(rig)
+        self.ledger = Ledger(rig, ids)
+        self.patience = Patience(rig, self.ledger)
         # The part that is offered the events.
         self.load = parts.one(Load, "load")
+        self.watcher = next(iter(parts.of(Watcher)), None)
+        self.pacing = Pacing(self)
         self.replica_numbers = count(1)
-        self._watchers: list[Watcher] = []
+        self._listeners: list[Listener] = []
         for part in parts.values():
             part.system = self
+
+    def held(self) -> list[str]:
+        is_starting, looping = self.rig.phase == "starting", self.ledger.looping
+        return [
+            event_id
+            for part in self.parts.values()
+            for event_id in part.held()
+            if event_id not in looping and (is_starting or not self.ids.is_canary(event_id))
+        ]
+
+    async def backlog(self) -> int:
+        return sum([await part.backlog() for part in self.parts.values()])
+
+    async def lacking(self) -> int:
+        return sum([await part.lacking() for part in self.parts.values()])
 
     def record(self, step: Step, link: Link | None = None, is_lost: bool = False) -> None:
         """With no link, the workbench itself took the step. A step is lost if its frame did not get through."""
@@ -58,19 +83,25 @@ class System:
         recorder.take((self.rig.load_time_ms, link.number if link else 0, is_lost, step))
         if not is_lost:
             self.ledger.note(step, link)
-            for watcher in self._watchers:
-                watcher(step, link)
+            if link and not step.event_id:
+                self.patience.note(step, link)
+            for listener in self._listeners:
+                listener(step, link)
         if not link and self.proxy.aims.waiting:
             self.proxy.aims.strike("after", None, [step])
 
+    def listen(self, listener: Listener) -> None:
+        """For the rest of the run."""
+        self._listeners.append(listener)
+
     @contextmanager
-    def watching(self, watcher: Watcher) -> Iterator[None]:
+    def watching(self, listener: Listener) -> Iterator[None]:
         """It is told each step that gets through."""
-        self._watchers.append(watcher)
+        self._listeners.append(listener)
         try:
             yield
         finally:
-            self._watchers.remove(watcher)
+            self._listeners.remove(listener)
 
     @contextmanager
     def collecting(self, kinds: Iterable[str]) -> Iterator[list[Step]]:

@@ -1,4 +1,4 @@
-"""Finding faults and drills by where they are, so that no list names them.
+"""Finding faults, drills and servers by where they are, so that no list names them.
 
 They stand in higher layers, beside their behaviour, and are imported only once a scenario asks for one.
 This imports nothing heavy, because `workbench --help` reads it.
@@ -26,3 +26,11 @@ def drill_names() -> list[str]:
 def drill_module(name: str, module: str = "") -> ModuleType:
     """The drill's package, or a module of it."""
     return import_module(".".join(filter(None, ["workbench.drills", name.replace("-", "_"), module])))
+
+
+def dependency_kinds() -> list[str]:
+    return sorted(path.parent.name for path in _PACKAGE.glob("servers/*/settings.py"))
+
+
+def dependency_module(kind: str) -> ModuleType:
+    return import_module(f"workbench.servers.{kind}.settings")

@@ -10,6 +10,7 @@ import tomli_w
 
 from workbench.errors import InputError
 from workbench.scenario.catalogue import built_in
+from workbench.scenario.dependencies import Dependency
 from workbench.scenario.drills import path_keys
 from workbench.scenario.files import read_toml
 from workbench.scenario.model import Scenario
@@ -18,7 +19,8 @@ from workbench.scenario.outbox import OUTBOX_DEFAULTS
 from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
 from workbench.scenario.references import variables_of, with_references
-from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE
+from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE, Service
+from workbench.scenario.several import with_a_main_service
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
@@ -104,12 +106,17 @@ def _moved_paths(scenario: Scenario, move: Callable[[str], str]) -> dict[str, An
     def module(name: str | None) -> str | None:
         return move(name) if name and is_code_file(name) else name
 
+    def moved(part: Service | Dependency) -> object:
+        return part.model_copy(update={"folder": move(part.folder)})
+
     return {
         "pipeline": module(scenario.pipeline),
         "adapter": module(scenario.adapter),
         "monitor": scenario.monitor.model_copy(update={"module": module(scenario.monitor.module)}),
-        "service": scenario.service
-        and scenario.service.model_copy(update={"folder": move(scenario.service.folder)}),
+        "service": scenario.service and moved(scenario.service),
+        "services": scenario.services and {name: moved(one) for name, one in scenario.services.items()},
+        "dependencies": scenario.dependencies
+        and {name: moved(one) for name, one in scenario.dependencies.items()},
         "checks": tuple(map(move, scenario.checks)),
         "drill": scenario.drill
         and scenario.drill.model_copy(
@@ -149,6 +156,12 @@ def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> 
         )
         return _resolved(folder / str(value)) if is_file else value
 
+    def in_its_folder(part: object) -> object:
+        if not isinstance(part, Mapping):
+            return part
+        own = next((value for key, value in part.items() if fold(key) == "folder"), ".")
+        return merge(part, {"folder": beside(own, "")})
+
     for key in table.keys() & {"pipeline", "adapter"}:
         table[key] = beside(table[key], ".py")
     if isinstance(monitor := table.get("monitor"), Mapping):
@@ -162,9 +175,13 @@ def own_table(given: Mapping[str, Any], folder: Path, name: str, label: str) -> 
             else v
             for key, v in drill.items()
         }
+    table = with_a_main_service(table, label)
     if isinstance(service := table.get("service", {} if "outbox" in table else None), Mapping):
-        own = next((value for key, value in service.items() if fold(key) == "folder"), ".")
-        table["service"] = merge(service, {"folder": beside(own, "")})
+        table["service"] = in_its_folder(service)
+    if isinstance(services := table.get("services"), Mapping):
+        table["services"] = {name: in_its_folder(one) for name, one in services.items()}
+    if isinstance(dependencies := table.get("dependencies"), Mapping):
+        table["dependencies"] = {name: in_its_folder(one) for name, one in dependencies.items()}
     if isinstance(checks := table.get("checks"), str | list):
         table["checks"] = [beside(path, "") for path in ([checks] if isinstance(checks, str) else checks)]
     if isinstance(profile := table.get("profile"), str) and is_path(profile, ".json"):

@@ -4,24 +4,42 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from workbench.errors import InputError, unknown
+from workbench.scenario.dependencies import AnyDependency
 from workbench.scenario.drills import AnyDrill
 from workbench.scenario.durations import format_duration
 from workbench.scenario.faults import Dark, Fault, Faults, NodeFault, Window
-from workbench.scenario.limits import MAX_EVENTS, MAX_FAULT_WINDOWS, MAX_GAUGE_SAMPLES, MAX_NODES, MAX_RATE
+from workbench.scenario.limits import (
+    MAX_EVENTS,
+    MAX_FAULT_WINDOWS,
+    MAX_GAUGE_SAMPLES,
+    MAX_NODES,
+    MAX_RATE,
+    MAX_SERVICES,
+)
 from workbench.scenario.outbox import Outbox
 from workbench.scenario.profile import Profile, named_profile
-from workbench.scenario.service import Service
+from workbench.scenario.service import PartName, Service
 from workbench.scenario.settings import (
     Contract,
+    CountedLoad,
     DedupeSettings,
     MonitorSettings,
     OrderSettings,
     Rejoin,
     TransportSettings,
 )
+from workbench.scenario.several import without_the_load
 from workbench.scenario.validation import (
     Chance,
     Count,
@@ -60,7 +78,11 @@ class Scenario(Table):
     adapter: str | None = None
     stack: Annotated[str, one_of("stack", ("model", "npm"))] | None = None
     broker: str | None = None
+    # The one that gets the load, and then the others.
     service: Service | None = None
+    services: Annotated[dict[PartName, Service], Field(max_length=MAX_SERVICES)] | None = None
+    dependencies: Annotated[dict[PartName, AnyDependency], Field(max_length=MAX_SERVICES)] | None = None
+    load: CountedLoad | None = None
     outbox: Outbox | None = None
     drill: AnyDrill | None = None
     checks: tuple[str, ...] = ()
@@ -86,6 +108,15 @@ class Scenario(Table):
         copy = self.model_copy()
         copy._literals = literals
         return copy
+
+    @property
+    def all_services(self) -> dict[str, Service]:
+        return ({self.service.name: self.service} if self.service else {}) | (self.services or {})
+
+    @property
+    def load_ms(self) -> int:
+        """How long the load lasts by the clock. A counted one goes by what the system does."""
+        return 0 if self.load else self.duration_ms
 
     @property
     def has_load(self) -> bool:
@@ -114,9 +145,9 @@ class Scenario(Table):
         spans = [
             (start_ms, end_ms, fault)
             for fault in self.faults
-            for start_ms, end_ms in fault.spans(self.duration_ms, self.steady_ms)
+            for start_ms, end_ms in fault.spans(self.load_ms, self.steady_ms)
         ]
-        spans.sort(key=lambda span: span[0])
+        spans.sort(key=lambda span: 0 if self.load else span[0])
         return [
             Window(number, fault, self._node_of(fault), start_ms, end_ms)
             for number, (start_ms, end_ms, fault) in enumerate(spans, 1)
@@ -124,6 +155,10 @@ class Scenario(Table):
 
     def _node_of(self, fault: Fault) -> str | None:
         return (fault.node or self.nodes[0]) if isinstance(fault, NodeFault) else None
+
+    @field_serializer("services", mode="wrap")
+    def _as_a_file_gives_them(self, services: object, dump: SerializerFunctionWrapHandler) -> object:
+        return services and {name: without_the_load(table) for name, table in dump(services).items()}
 
     @field_validator("broker")
     @classmethod
@@ -169,8 +204,34 @@ class Scenario(Table):
         return self
 
     @model_validator(mode="after")
+    def _parts_go_together(self) -> Self:
+        if (self.load or self.dependencies) and not self.service:
+            raise InputError("[load] and [dependencies] need a [service]")
+        if self.outbox and (self.services or self.dependencies):
+            raise InputError("an [outbox] has parts of its own, and takes no [services] or [dependencies]")
+        names = [
+            *(self.services or ()),
+            *(self.dependencies or ()),
+            "broker",
+            "load",
+            "effects",
+            "producer",
+            "capture",
+        ]
+        for name, count in Counter([*names, self.service.name] if self.service else ()).items():
+            if count > 1:
+                raise InputError(f"the name {name!r} is taken; give that service or dependency another")
+        if self.load and (len(self.nodes) > 1 or any(fault.at_ms for fault in self.faults)):
+            raise InputError("with load.messages there is one node, and faults take turns and have no `at`")
+        if self.load and self.load.messages <= len(self.faults):
+            raise InputError(
+                "load.messages must be more than the number of faults, so that one comes after them"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _faults_lie_in_the_run(self) -> Self:
-        for window in self.windows():
+        for window in () if self.load else self.windows():
             if window.node_id is not None and window.node_id not in self.nodes:
                 raise unknown(f"{window.fault.kind} node", window.node_id, self.nodes)
             if not window.start_ms < window.end_ms <= self.duration_ms:

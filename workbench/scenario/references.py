@@ -6,9 +6,10 @@ A bare `${NAME}` would clash with a template's `${id}`, and with the variables o
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from workbench.errors import InputError
+from workbench.scenario.dependencies import Dependency
 from workbench.scenario.model import Scenario
 from workbench.scenario.outbox import PLACEHOLDER, Outbox
 from workbench.scenario.service import Service
@@ -17,14 +18,14 @@ from workbench.secrets.names import words
 from workbench.secrets.shapes import Span, merged, secrets_in_setting
 
 _REFERENCE = re.compile(r"\$\{env:([A-Za-z_]\w*)\}")
-_FILLED_IN_LATER = re.compile(rf"{_REFERENCE.pattern}|{PLACEHOLDER.pattern}|\$\{{\w+\}}")
+_FILLED_IN_LATER = re.compile(rf"{_REFERENCE.pattern}|{PLACEHOLDER.pattern}|\$\{{\w+\}}|\{{[\w-]+\.\w+\}}")
 _PREFIX = "WORKBENCH_SECRET_"
 _FLAG = re.compile(r"--?[A-Za-z][a-z-]*(=.*)?")
 # With a space or a semicolon, it is a script or a connection string.
 _ASSIGNMENT = re.compile(r"(-[\w.-]+)=.*|([\w.]+)=[^\s;]*", re.DOTALL)
 _SHORTEST_PIECE = 6
 
-Part = TypeVar("Part", Service, Outbox)
+Part = TypeVar("Part", bound=Service | Outbox | Dependency)
 
 
 class _Text(NamedTuple):
@@ -52,8 +53,7 @@ def with_references(scenario: Scenario, literals: Mapping[str, str]) -> Scenario
         return "".join([*kept, text.value[position:]])
 
     changes: dict[str, object] = {"description": known.hide(scenario.description)}
-    changes["service"] = scenario.service and _rewritten(scenario.service, refer)
-    changes["outbox"] = scenario.outbox and _rewritten(scenario.outbox, refer)
+    changes |= _all_rewritten(scenario, refer)
     earlier = {name: value for name, value in literals.items() if name in taken}
     return scenario.model_copy(update=changes).with_literals(earlier | moved)
 
@@ -63,7 +63,7 @@ def variables_of(scenario: Scenario) -> list[str]:
 
 
 def filled(part: Part, scenario: Scenario) -> Part:
-    """The scenario's service or outbox, as it must be run. The result is never to be stored or shown."""
+    """A service, outbox or dependency of the scenario, as it must be run. The result is never to be stored or shown."""
     values = _values(scenario)
 
     def fill(text: _Text) -> str:
@@ -110,12 +110,35 @@ def _rewritten(part: Part, rewrite: Callable[[_Text], str]) -> Part:
     if isinstance(part, Outbox):
         queries = {"insert": optional(part.insert), "pending": optional(part.pending)}
         return part.model_copy(update={"relay": command(part.relay), **queries})
-    changes: dict[str, object] = {"command": command(part.command)}
-    headers = {name: rewrite(_Text(value, name, True)) for name, value in part.input.headers.items()}
-    template = optional(part.input.template, True)
-    changes["input"] = part.input.model_copy(update={"headers": headers, "template": template})
-    changes["output"] = part.output.model_copy(update={"sql": optional(part.output.sql)})
-    return part.model_copy(update=changes)
+    changes: dict[str, object] = {
+        key: command(value) for key, value in part if key in ("command", "setup") and isinstance(value, tuple)
+    }
+    if env := getattr(part, "env", None):
+        changes["env"] = {name: rewrite(_Text(value, name)) for name, value in env.items()}
+    if isinstance(part, Service):
+        given = part.input
+        changes["input"] = given.model_copy(
+            update={
+                "headers": {name: rewrite(_Text(value, name, True)) for name, value in given.headers.items()},
+                "template": optional(given.template, True),
+                "url": optional(given.url, True),
+                "samples": tuple(
+                    one.model_copy(update={"template": optional(one.template, True)}) for one in given.samples
+                ),
+            }
+        )
+        changes["output"] = part.output.model_copy(update={"sql": optional(part.output.sql)})
+    return cast(Part, part.model_copy(update=changes))
+
+
+def _all_rewritten(scenario: Scenario, rewrite: Callable[[_Text], str]) -> dict[str, object]:
+    changes: dict[str, object] = {
+        key: _rewritten(part, rewrite) for key in ("service", "outbox") if (part := getattr(scenario, key))
+    }
+    for key in ("services", "dependencies"):
+        if parts := getattr(scenario, key):
+            changes[key] = {name: _rewritten(part, rewrite) for name, part in parts.items()}
+    return changes
 
 
 def _texts(scenario: Scenario) -> list[_Text]:
@@ -125,10 +148,7 @@ def _texts(scenario: Scenario) -> list[_Text]:
         texts.append(text)
         return text.value
 
-    if scenario.service:
-        _rewritten(scenario.service, collect)
-    if scenario.outbox:
-        _rewritten(scenario.outbox, collect)
+    _all_rewritten(scenario, collect)
     return texts
 
 

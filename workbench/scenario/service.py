@@ -4,16 +4,20 @@ import re
 import shlex
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from workbench.errors import InputError
-from workbench.scenario.validation import Count, Length, Table, choose, one_of
+from workbench.scenario.inputs import ExchangeType, IdPlace, Input, Name, QueueType, ShortString, Text
+from workbench.scenario.validation import Count, Length, Table, choose, listed, one_of
 
 DEFAULT_RABBITMQ = "4.2"
 # As the first word of a command, it makes the second the name of a reference program.
 REFERENCE = "{reference}"
 # The limit of RabbitMQ 4. The workbench sets it on older versions too.
 MAX_MESSAGE_BYTES = 16 << 20
+
+# Unless the contract says otherwise. A slow canary and a silent link add to it.
+RECOVER_WITHIN_MS = 30_000
 
 # What a scenario with a service starts from: an even load from one node, in real time.
 SERVICE_DEFAULTS: dict[str, Any] = {
@@ -22,7 +26,6 @@ SERVICE_DEFAULTS: dict[str, Any] = {
     "nodes": ["input"],
     "time_scale": 1,
     "report_every": "250ms",
-    "contract": {"recover_within": "30s"},
 }
 SERVICE_PROFILE = {
     "name": "even",
@@ -61,7 +64,11 @@ Command = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
-VariableName = Annotated[str | None, Field(pattern=r"^[A-Za-z_][\w.-]*$")]
+_VARIABLE = Field(pattern=r"^[A-Za-z_][\w.:-]*$")
+VariableName = Annotated[str | None, _VARIABLE]
+Environment = dict[Annotated[str, _VARIABLE], Text]
+PartName = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,39}$")]
+Port = Annotated[Count, Field(le=65_535)]
 
 
 class Variables(Table):
@@ -78,41 +85,6 @@ class Variables(Table):
     database_url: VariableName = None
 
 
-def _fits_a_short_string(name: str) -> str:
-    if len(name.encode()) > 255 or not name.isprintable():
-        raise InputError("must be printable, and at most 255 bytes long")
-    return name
-
-
-Name = Annotated[str, Field(min_length=1), AfterValidator(_fits_a_short_string)] | None
-QueueType = Annotated[str, one_of("queue type", ("quorum", "classic"))]
-ExchangeType = Annotated[str, one_of("exchange type", ("direct", "topic", "fanout"))]
-
-
-def _id_place(where: str) -> str:
-    if not re.fullmatch(r"message_id|correlation_id|(header|json):.+", where):
-        raise InputError(f"must be message_id, correlation_id, header:NAME or json:A.B, not {where!r}")
-    return where
-
-
-IdPlace = Annotated[str, AfterValidator(_id_place)]
-
-
-class Input(Table):
-    queue: Name = None
-    queue_type: QueueType = "quorum"
-    exchange: Name = None
-    exchange_type: ExchangeType = "topic"
-    routing_key: Annotated[str, AfterValidator(_fits_a_short_string)] | None = None
-    dead_letter_queue: Name = None
-    dead_letter_strategy: Annotated[str, one_of("strategy", ("at-most-once", "at-least-once"))] = (
-        "at-most-once"
-    )
-    template: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-    id: IdPlace = "message_id"
-
-
 class Output(Table):
     """Where the effect of an event shows."""
 
@@ -120,7 +92,7 @@ class Output(Table):
     queue_type: QueueType | None = None
     exchange: Name = None
     exchange_type: ExchangeType = "topic"
-    routing_key: Annotated[str, AfterValidator(_fits_a_short_string)] = "#"
+    routing_key: ShortString = "#"
     file: str | None = None
     sql: str | None = None
     database: VariableName = None
@@ -137,10 +109,29 @@ class Output(Table):
         return self
 
 
+class Expectation(Table):
+    """An effect that the file asks of each input, or of those that match `when`."""
+
+    # Its name as reports give it, where `*` stands for anything.
+    effect: Annotated[str, Field(pattern=r"^(message|call|row|line) .")]
+    count: Annotated[int, Field(ge=0, le=1_000)] = 1
+    # By the path of a field in the input's body, the values that it may have.
+    when: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, data: object) -> object:
+        return {"effect": data} if isinstance(data, str) else data
+
+
 class Service(Table):
     """With no command, the workbench consumes the input itself, which tests a producer or the broker alone."""
 
+    name: PartName = "service"
     command: Command = ()
+    env: Environment = Field(default_factory=dict)
+    # The broker's port, if it is built into the application.
+    listen: Port | None = None
     producer: Annotated[str | None, Field(pattern=r"^[\w.]+:\w+$")] = None
     python: str | None = None
     folder: str = "."
@@ -152,11 +143,36 @@ class Service(Table):
     variables: Variables = Field(default_factory=Variables)
     input: Input = Field(default_factory=Input)
     output: Output = Field(default_factory=Output)
-    pacts: Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = ()
+    effects: Annotated[str, one_of("source of effects", ("learned",))] | None = None
+    expect: Annotated[tuple[Expectation, ...], listed] | None = None
+    # Effects and fields that are not compared. `*` stands for anything.
+    ignore: Annotated[tuple[str, ...], listed] = ()
+    # How long a clean run waits for late effects.
+    quiet_ms: Length = 2_000
+    pacts: Annotated[tuple[str, ...], listed] = ()
     capture: bool = False
     # A run holds what it captures in memory until it ends.
     capture_messages: Annotated[Count, Field(le=1_000_000)] = 100_000
     capture_bytes: Annotated[Count, Field(le=1 << 30)] = 64 << 20
+
+    @model_validator(mode="after")
+    def _effects_can_be_seen(self) -> Self:
+        if self.has_one_output and self.input.url:
+            raise InputError('an input with a `url` needs effects = "learned", or `expect`')
+        if not self.has_one_output and (self.producer or not self.command or self.output.sql):
+            raise InputError(
+                "`effects` and `expect` need a command, and go with neither a producer nor output.sql"
+            )
+        return self
+
+    @property
+    def has_one_output(self) -> bool:
+        """If not, all that an input causes is watched, and the application's own topology stands."""
+        return self.effects is None and self.expect is None
+
+    @property
+    def input_type(self) -> str:
+        return self.input.queue_type or ("quorum" if self.has_one_output else "classic")
 
     @property
     def is_captured(self) -> bool:
@@ -173,5 +189,7 @@ class Service(Table):
                 given.dead_letter_queue,
                 made.queue,
                 made.exchange,
+                not self.has_one_output,
+                any(sample.queue for sample in given.samples),
             )
         )

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from workbench.errors import InputError
 from workbench.scenario.files import read_json
+from workbench.scenario.limits import MAX_COUNTED_MESSAGES
 from workbench.scenario.validation import Count, Duration, Length, Positive, Table, one_of, validate
 
 LatePolicy = Literal["flag", "drop", "emit_correction", "fail"]
@@ -81,13 +82,24 @@ class Rejoin(Table):
     burst: Count = 24
 
 
+class CountedLoad(Table):
+    """So many messages, in place of a rate and a duration. They are shared out between the faults, which take turns."""
+
+    messages: Annotated[Count, Field(le=MAX_COUNTED_MESSAGES)]
+    # How many may be unfinished at a time. By default, all.
+    at_once: Count | None = None
+    reversed: bool = False
+
+
 class Contract(Table):
     recover_within_ms: Length | None = None
     shutdown_within_ms: Length = 300_000
     # Off, a load that the subject cannot take in real time waits its turn, and the run is still valid.
     real_time: bool = True
     # The rest are for services. A pipeline has dedupe, so a repeat that it was sent excuses nothing.
-    duplicates: Annotated[str, one_of("duplicates rule", ("after_faults", "never"))] = "after_faults"
+    # Unless it is set, a fault excuses a repeated message, call or line, and never a repeated row.
+    duplicates: Annotated[str, one_of("duplicates rule", ("after_faults", "never"))] | None = None
+    crashes: Annotated[str, one_of("crashes rule", ("after_faults", "never"))] = "after_faults"
     max_deliveries: Count = 10
     publish_within_ms: Length = 30_000
     ordered: bool = False

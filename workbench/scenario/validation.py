@@ -35,6 +35,8 @@ def _split_commas(value: object) -> object:
     return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
+# For a list that may be given as its only member.
+listed = BeforeValidator(lambda value: [value] if isinstance(value, str | Mapping) else value)
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 Length = Annotated[int, BeforeValidator(_some_time), PlainSerializer(format_duration)]

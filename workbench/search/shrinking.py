@@ -153,8 +153,7 @@ class Shrinker:
             if (cause := self._why_stop()) and not own.requests:
                 own.request(cause)
 
-        with plan.subject.provisioned(self._shared):
-            return launch(plan, self._output_dir, f"shrunk-{plan.scenario.name}", own, watch)[1]
+        return launch(plan, self._shared, self._output_dir, f"shrunk-{plan.scenario.name}", own, watch)[1]
 
     def _is_the_failure(self, run: Summary) -> bool:
         return self._failure in (violated(run) if run.verdict == "fail_contract" else [cause_of(run)])

@@ -84,7 +84,7 @@ def plan_suite(source: str | os.PathLike[str], options: dict[str, Any], all_faul
     """`source` is a built-in suite, a file that lists scenarios, or a file with a service."""
     name = os.fspath(source)
     table = read_toml(Path(name)) if is_path(name, ".toml") else None
-    if table and {"service", "outbox"} & set(map(fold, table)):
+    if table and {"service", "services", "outbox"} & set(map(fold, table)):
         return SuitePlan("service", _plan_service_suite(Path(name), options, all_faults))
     if all_faults:
         raise InputError("--all needs a file with a [service]")

@@ -38,7 +38,7 @@ _FLOW = (
     ("delivered", "Ordered", "distinct events that left the pipeline", True),
     ("duplicated", "Ordered twice", "events that left more than once", False),
     ("dropped_late", "Dropped as late", "under the drop policy", False),
-    ("dead_lettered", "Dead-lettered", "in the dead-letter queue, with no output", False),
+    ("dead_lettered", "Parked", "in a dead-letter queue, with no output", False),
     ("destroyed", "Destroyed", "in a queue when a fault deleted it", False),
     ("unresolved", "Unresolved", "outcome unknown, and never seen", False),
     ("refused", "Refused", "every attempt was refused, and none was seen", False),
@@ -52,8 +52,10 @@ _FLOW = (
 _SERVICE_FLOW = {
     "copies_arrived": ("Delivered to the service", "redeliveries included"),
     "copies_dropped_as_repeats": None,
-    "delivered": ("Done", "distinct events whose output reached the output queue"),
+    "delivered": ("Done", "distinct events that had their effects"),
     "duplicated": ("Done twice", "events with more than one output"),
+    "stuck": ("Stuck", "confirmed, and still in a queue or held without an ack"),
+    "lost": ("Lost", "confirmed, let go by everyone, and with an effect missing"),
 }
 _OUTBOX_FLOW = {
     "sends": ("Transactions", "each with one outbox row"),
@@ -128,6 +130,7 @@ class Sections:
             if "generated" in run.counts
             else f"an unknown number of events {load.partition(' events ')[2]}"
         )
+        load = load if run.duration_ms != 0 else f"{run.counts.get('generated', 0):,} messages"
         seed = "no seed" if run.seed is None else f"seed {run.seed}"
         blocks: list[Block] = [
             Banner(Status(run.verdict), run.scenario, run.reasons),
@@ -208,6 +211,20 @@ class Sections:
             blocks.insert(0, Paragraph(f"There are no counterexamples.{more}"))
         return Document(blocks)
 
+    def expected(self) -> Document:
+        """What each input had to cause. A clean run can be wrong too, so this is always shown."""
+        rows = [
+            (
+                one["effect"],
+                f"{one['inputs']:,} of {one['of_inputs']:,}",
+                one["times"],
+                "stated" if one["is_stated"] else one["example"],
+            )
+            for one in self._summary.expected
+        ]
+        table = Table(("effect", "inputs", "times", "such as"), rows)
+        return Document([table if rows else Paragraph("Nothing but the ack of each input.")])
+
     def not_checked(self) -> Document:
         return Document([Bullets(self._summary.not_checked or ["Every check applied."])])
 
@@ -242,6 +259,8 @@ class Sections:
                 blocks += self._failures()
             return Document([*blocks, Heading("To reproduce"), *self.reproduce().blocks], self._summary)
         of_the_load = [("Faults", self.faults), ("Events", self.flow)] if self._has_load else []
+        if self._summary.settings.get("service.effects") in ("learned", "stated"):
+            of_the_load.append(("Expected effects", self.expected))
         for title, section in (("Checks", self.checks), *of_the_load):
             blocks += [Heading(title), *section().blocks]
         blocks += self.counterexamples(excused=False).blocks
@@ -251,7 +270,7 @@ class Sections:
     def _failures(self) -> Iterator[Block]:
         shutdown = self._summary.shutdown
         if self._summary.output_tail:
-            yield Heading("The end of the service's output")
+            yield Heading("What the service said at that moment")
             yield Code(self._summary.output_tail)
         if first := shutdown.first_failure:
             yield Heading(

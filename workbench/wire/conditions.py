@@ -30,18 +30,24 @@ class Condition:
         return False
 
     async def admits(self, link: "Link", frame: Frame, read_at: float) -> bool:
-        """Returns when the frame may go on, or false if it is lost. `read_at` is in the loop's time."""
+        """Returns when the frame may go on, or false if it is lost. It may change the frame.
+
+        `read_at` is in the loop's time.
+        """
         return True
 
 
 class Refusal(Condition):
-    def __init__(self, server: str) -> None:
+    """Of the new connections to a part, or from it."""
+
+    def __init__(self, part: str) -> None:
         super().__init__(lambda link: False)
-        self._server = server
+        self._part = part
 
     def refuses(self, link: "Link") -> bool:
-        self.touched += link.server == self._server
-        return link.server == self._server
+        is_refused = self._part in (link.server, link.client)
+        self.touched += is_refused
+        return is_refused
 
 
 class Standstill(Condition):
@@ -81,8 +87,10 @@ class Loss(Condition):
     def __init__(self, chooses: Chooser, step: str) -> None:
         super().__init__(chooses)
         self._step = step
+        self.links: set[Link] = set()
 
     async def admits(self, link: "Link", frame: Frame, read_at: float) -> bool:
         is_lost = any(step.kind == self._step for step in frame.steps)
         self.touched += is_lost
+        self.links |= {link} if is_lost else set()
         return not is_lost

@@ -1,8 +1,8 @@
 """What the proxy asks of a protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from workbench.evidence.steps import Step
 
@@ -19,6 +19,10 @@ class Frame:
 
     data: bytes
     steps: Sequence[Step] = ()
+    # As its wire read it, for the faults of that protocol.
+    parsed: Any = None
+    # What the workbench must do before the frame goes on.
+    prelude: Callable[[], Awaitable[None]] | None = None
 
 
 class Wire(Protocol):

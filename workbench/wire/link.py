@@ -53,6 +53,10 @@ class Link:
         return "server" in self._left
 
     @property
+    def client_has_left(self) -> bool:
+        return "client" in self._left or self._writers["to_client"].is_closing()
+
+    @property
     def is_live(self) -> bool:
         return not self.is_cut and not self.server_has_left
 
@@ -64,8 +68,19 @@ class Link:
 
     def reset(self) -> None:
         """Both sides get a TCP reset."""
+        if self.is_cut and not self.client_has_left:
+            self._network.record(Step("cut", detail="reset"), self, False)
         self.silence("reset")
         self.abort()
+
+    def answer(self, data: bytes) -> None:
+        """Reply in the server's place, and hang up."""
+        for frame in self.wire.frames("to_client", data):
+            for step in frame.steps:
+                self._network.record(step, self, False)
+        self._writers["to_client"].write(data)
+        for writer in self._writers.values():
+            writer.close()
 
     def sever(self) -> None:
         """As if the client had died after the last frame that was passed on. The server still reads that one."""
@@ -144,6 +159,9 @@ class Link:
 
     async def _pass_on(self, frame: Frame, direction: Direction, read_at: float) -> None:
         network = self._network
+        if frame.prelude:
+            self._flush(direction)
+            await frame.prelude()
         is_clear = not (network.conditions or network.aims.waiting) and network.aims.released.is_set()
         passes = (is_clear or await self._wait_for_its_turn(frame, direction, read_at)) and self._leads(
             direction

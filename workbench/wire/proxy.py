@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -35,20 +36,28 @@ class Proxy:
 
     async def listen(self, client: str, server: str, connect: Connect, new_wire: Callable[[], Wire]) -> int:
         """Returns the port."""
-
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            link = Link(self._network, next(self._numbers), client, server, new_wire(), writer)
-            is_refused = any(condition.refuses(link) for condition in self._network.conditions)
-            self._network.record(Step("connect"), link, is_refused)
-            if is_refused:
-                link.abort()
-            else:
-                self.links.append(link)
-                self.opened[client, server] += 1
-                self._spawn(self._serve(link, reader, connect))
-
+        accept = partial(self.accept, client, server, connect, new_wire)
         self._listeners.append(listener := await asyncio.start_server(accept, LOOPBACK, 0))
         return int(listener.sockets[0].getsockname()[1])
+
+    def accept(
+        self,
+        client: str,
+        server: str,
+        connect: Connect,
+        new_wire: Callable[[], Wire],
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        link = Link(self._network, next(self._numbers), client, server, new_wire(), writer)
+        is_refused = any(condition.refuses(link) for condition in self._network.conditions)
+        self._network.record(Step("connect"), link, is_refused)
+        if is_refused:
+            link.abort()
+        else:
+            self.links.append(link)
+            self.opened[client, server] += 1
+            self._spawn(self._serve(link, reader, connect))
 
     def live(self, *, server: str | None = None, client: str | None = None) -> list[Link]:
         return [

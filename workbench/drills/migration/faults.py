@@ -20,7 +20,7 @@ class Migrate(Momentary):
     """Consumers start at the new site, whatever publishes moves there, and the old consumers are retired."""
 
     kind: str = "migrate"
-    target = "broker"
+    usual_target = "broker"
     touches = "events waiting in the old queue when the load moved"
     traits = frozenset({DISTURBS_PUBLISHING})
     needs = (
@@ -49,7 +49,7 @@ class Migrate(Momentary):
 
     async def _until_drained(self, system: System) -> None:
         rig, old, load = system.rig, system.parts.one(BrokerPart, "broker"), system.parts.one(Load, "load")
-        patience_ms = rig.clock.now_ms + (rig.scenario.contract.recover_within_ms or 0)
+        patience_ms = rig.clock.now_ms + system.patience.limit_ms
         while rig.clock.now_ms < patience_ms and not rig.ended_by:
             if (load is system.load or not load.pending) and not await old.backlog() and not old.held():
                 return

@@ -4,22 +4,28 @@
 -- degrades: extra copies
 with
 excused_bypasses as (select event_key, count(*) as bypasses from bypasses where in_outage group by event_key),
-resent as (select event_key, count(*) as resends from raw.sightings where route = 'resend' group by event_key),
+caused as (
+    select event_key, count(*) as causes, arg_max(cause || ' after ' || fault_name(fault, kind, node_id), position) as cause
+    from raw.repeat_causes
+    join faults using (fault)
+    group by event_key
+),
 extra as (
     select
         event_key,
         at_us / 1000 as at_ms,
         row_number() over (partition by event_key order by position) - 1 as nth,
         case setting('contract.duplicates')
-            when 'after_faults' then arrivals - 1 + coalesce(resends, 0)
+            when 'after_faults' then attempts - 1 + coalesce(causes, 0)
             when 'never' then 0
             -- A bypass explains one extra copy, and only one that the transport delivered and ordering received.
             else least(coalesce(bypasses, 0), arrivals - 1, order_inputs - 1)
-        end as explained
+        end as explained,
+        cause
     from fates
     join raw.sightings using (event_key)
     left join excused_bypasses using (event_key)
-    left join resent using (event_key)
+    left join caused using (event_key)
     where copies > 1 and point = 'egress'
 )
 select event_key, delivered_ms as at_ms, null::text as problem, null::text as excuse
@@ -31,7 +37,7 @@ select
     at_ms,
     'copy ' || (nth + 1) || ' left the pipeline',
     case when nth <= explained then if(
-        setting('subject') = 'service', 'redelivered or resent', 'through a bypass while dedupe was down'
+        setting('subject') = 'service', coalesce(cause, 'its input was sent again'), 'through a bypass while dedupe was down'
     ) end
 from extra
 where nth > 0

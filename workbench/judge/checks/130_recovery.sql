@@ -24,7 +24,7 @@ timed as (
         fault_name(fault, kind, node_id) as name,
         -- Nothing can recover while another fault blocks the same work, so the time counts from the last to end.
         observed_end_ms + recovery_ms - (
-            select max(other.observed_end_ms)
+            select max(counted_from(other.observed_end_ms, other.noticeable_ms))
             from faults other
             where other.node_id is not distinct from f.node_id and (other.kind <> 'jitter' or other.fault = f.fault)
                 and other.observed_end_ms <= f.observed_end_ms + f.recovery_ms

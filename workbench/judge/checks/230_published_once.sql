@@ -2,7 +2,7 @@
 -- needs: outbox.relays
 -- claim: The relays excluded each other, and published a row again only after a fault
 -- examines: publishes of the relays
--- failure: rows were published again with no fault between, as by relays that do not exclude each other
+-- failure: rows were published again with no fault between
 with
 publishes as (
     select

@@ -72,6 +72,9 @@ class Node:
 
     def _creation_times_us(self) -> Iterator[Array]:
         scenario, rates = self._scenario, self._scenario.profile.phase_rates
+        if scenario.load:
+            yield np.zeros(scenario.load.messages, np.int64)
+            return
         for purpose, start_ms, end_ms, rate, low, high in (
             ("steady gaps", 0, scenario.steady_ms, scenario.steady_rate, 1.0, 1.0),
             (

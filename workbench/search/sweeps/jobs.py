@@ -42,7 +42,6 @@ def perform(job: Job) -> JobResult:
         nullcontext(_KEPT) if job.scratch else Shared() as shared,
     ):
         plan = plan_run(scenario, objects)
-        with plan.subject.provisioned(shared):
-            folder, summary = launch(plan, Path(scratch), None, Interrupts(), lambda _: None)
+        folder, summary = launch(plan, shared, Path(scratch), None, Interrupts(), lambda _: None)
         kept = filter(Path.is_file, folder.rglob("*")) if job.keeps_passes or not summary.passed else ()
         return JobResult(summary, {path.relative_to(folder).as_posix(): path.read_bytes() for path in kept})

@@ -9,7 +9,6 @@ import psycopg
 from workbench.errors import InputError
 from workbench.infra.ports import LOOPBACK
 from workbench.infra.shared import Shared
-from workbench.parts.ids import any_id
 from workbench.parts.part import Server
 from workbench.servers.postgres.server import Postgres, shared_postgres
 from workbench.servers.postgres.wire import PostgresWire
@@ -24,6 +23,8 @@ _READ_ONLY_NAMES = """
 
 class DatabasePart(Server):
     """A fresh database on a private server."""
+
+    reply = "commit"
 
     def __init__(
         self, name: str, version: str | None, setup: Sequence[str], setup_key: str, variables: Sequence[str]
@@ -53,10 +54,14 @@ class DatabasePart(Server):
                 with psycopg.connect(self.database.admin_url, autocommit=True) as connection:
                     for script in self._setup:
                         connection.execute(script.encode())
-                    self.read_only_names = {name for (name,) in connection.execute(_READ_ONLY_NAMES)}
             except psycopg.Error as error:
                 raise InputError(f"{self._setup_key}: {error}") from None
+            self._learn_read_only_names()
             yield
+
+    def _learn_read_only_names(self) -> None:
+        with psycopg.connect(self.database.admin_url) as connection:
+            self.read_only_names = {name for (name,) in connection.execute(_READ_ONLY_NAMES)}
 
     async def start(self) -> None:
         self.system.rig.secrets.add(self.database.password, self.database.admin_password)
@@ -65,7 +70,10 @@ class DatabasePart(Server):
         return await asyncio.open_connection(LOOPBACK, self.database.port)
 
     def wire(self) -> PostgresWire:
-        return PostgresWire(any_id(self.system.rig.scenario), self.read_only_names)
+        return PostgresWire(self.system.ids.find, self.read_only_names)
 
-    def variables(self, port: int) -> dict[str, str]:
+    def address(self, port: int) -> dict[str, str]:
+        return self.database.address(port)
+
+    def variables(self, port: int, client: str) -> dict[str, str]:
         return dict.fromkeys(self._variables, self.database.url(port))

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -31,7 +32,7 @@ _SETTINGS = {
     # Only processes are killed, never the machine, so what was written is safe without it.
     "fsync": "off",
     "dynamic_shared_memory_type": "mmap",
-    "max_connections": 300,
+    "max_connections": 1_000,
 }
 # By name, because an application's own variables may begin with PG too.
 _LIBPQ_VARIABLE = re.compile(
@@ -41,14 +42,24 @@ _LIBPQ_VARIABLE = re.compile(
 )
 
 
+_hiding, _hiders, _hidden = threading.Lock(), set[object](), dict[str, str]()
+
+
 @contextmanager
 def _without_libpq_variables() -> Iterator[None]:
     """They describe the user's own server. No URL can overrule them all: libpq always reads PGSERVICE and PGTZ."""
-    hidden = {name: os.environ.pop(name) for name in list(os.environ) if _LIBPQ_VARIABLE.fullmatch(name)}
+    with _hiding:
+        _hiders.add(own := object())
+        _hidden.update(
+            {name: os.environ.pop(name) for name in list(os.environ) if _LIBPQ_VARIABLE.fullmatch(name)}
+        )
     try:
         yield
     finally:
-        os.environ.update(hidden)
+        with _hiding:
+            _hiders.remove(own)
+            while _hidden and not _hiders:
+                os.environ.update([_hidden.popitem()])
 
 
 def installed_server() -> Path | None:
@@ -83,7 +94,12 @@ class Database:
     admin_password: str = field(repr=False)
 
     def url(self, port: int | None = None) -> str:
-        return f"postgresql://{self.name}:{self.password}@{LOOPBACK}:{port or self.port}/{self.name}"
+        return self.address(port or self.port)["url"]
+
+    def address(self, port: int, user: str | None = None) -> dict[str, str]:
+        login = {"user": user or self.name, "password": self.password, "name": self.name}
+        url = f"postgresql://{login['user']}:{self.password}@{LOOPBACK}:{port}/{self.name}"
+        return {"url": url, "host": LOOPBACK, "port": str(port), **login}
 
     @property
     def admin_url(self) -> str:
@@ -100,6 +116,7 @@ class Postgres:
         [port] = free_ports(1)
         self._maintenance = Database("postgres", port, "", secrets.token_hex(16))
         self._server: subprocess.Popen[bytes] | None = None
+        self._starting = threading.Lock()
         self.description = "PostgreSQL"
         (self._folder / "password").write_text(self._maintenance.admin_password)
         for path in (self._folder, self._folder / "password") if _as_user() else ():
@@ -125,10 +142,13 @@ class Postgres:
     @_without_libpq_variables()
     def start(self) -> None:
         """Returns once it takes connections."""
-        if not self._server or self._server.poll() is not None:
-            self.stop(crash=True)
-            settings = {**_SETTINGS, "port": self._maintenance.port}
-            self._server = self._spawn("postgres", *(f"--{name}={value}" for name, value in settings.items()))
+        with self._starting:
+            if not self._server or self._server.poll() is not None:
+                self.stop(crash=True)
+                settings = {**_SETTINGS, "port": self._maintenance.port}
+                self._server = self._spawn(
+                    "postgres", *(f"--{name}={value}" for name, value in settings.items())
+                )
         deadline = time.monotonic() + _PATIENCE_S
         while True:
             with suppress(psycopg.OperationalError), psycopg.connect(self._maintenance.admin_url) as probe:
@@ -152,20 +172,24 @@ class Postgres:
         self.stop(crash=True)
 
     @contextmanager
-    def database(self) -> Iterator[Database]:
-        """For as long as it is in use, neither this process nor one that it starts has libpq's variables."""
-        with _without_libpq_variables(), self._fresh_database() as database:
+    def database(self, like: Database | None = None) -> Iterator[Database]:
+        """For as long as it is in use, neither this process nor one that it starts has libpq's variables.
+
+        With `like`, it is a copy, and its role may do all that the maker of that one could.
+        """
+        with _without_libpq_variables(), self._fresh_database(like) as database:
             yield database
 
     @contextmanager
-    def _fresh_database(self) -> Iterator[Database]:
+    def _fresh_database(self, like: Database | None) -> Iterator[Database]:
         self.start()
         name, kept = f"run_{secrets.token_hex(4)}", self._maintenance
         fresh = Database(name, kept.port, secrets.token_hex(16), kept.admin_password)
         _execute(
             kept.admin_url,
-            f"create role {name} login password '{fresh.password}' in role pg_read_all_data, pg_write_all_data",
-            f"create database {name}",
+            f"create role {name} login password '{fresh.password}' "
+            + ("superuser" if like else "in role pg_read_all_data, pg_write_all_data"),
+            f"create database {name} template {like.name if like else 'template1'}",
         )
         _execute(
             fresh.admin_url,

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +17,11 @@ _LITERAL = re.compile(r"--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$|'(?:[^']|'')*(?:'|
 _WRITES = re.compile(r"(?<!for )(?<!key )\b(?:insert|update|delete|merge)\b", re.I)
 _CALLS = re.compile(r"""(\bas )?(\w+)"? ?\((?![^()]*\) as (?:not )?(?:materialized )?\()""", re.I)
 _TO_SAVEPOINT = re.compile(r"\brollback (?:work |transaction )?to\b", re.I)
+_BEGINS = re.compile(r"begin\b|start transaction", re.I)
+_WRITTEN_TABLE = re.compile(
+    r"""\b(?:insert into|delete from|merge into|(?<!for )(?<!do )(?<!key )update) (?:"?\w+"?\.)?"?(\w+)""",
+    re.I,
+)
 _COUNTED_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE", "COPY")
 _FALSE_ROWS = (b"\0\1\0\0\0\1f", b"\0\1\0\0\0\1\0")
 
@@ -37,6 +42,24 @@ def _without_values(statement: bytes) -> str:
     return " ".join(text.split())
 
 
+def messages_in(data: bytes) -> Iterator[bytes]:
+    """Of a frame that comes after the start of its connection."""
+    at = 0
+    while at < len(data):
+        yield data[at : (at := at + 1 + int.from_bytes(data[at + 1 : at + 5]))]
+
+
+def _as_text(parameters: bytes) -> bytes:
+    """Those of a Bind. In binary, an id may be a UUID or an integer."""
+    at, values = 4 + 2 * int.from_bytes(parameters[:2]), []
+    for _ in range(int.from_bytes(parameters[at - 2 : at])):
+        size = max(0, int.from_bytes(parameters[at : at + 4], signed=True))
+        values.append(value := parameters[at + 4 : (at := at + 4 + size)])
+        if size in (4, 8, 16) and not (value.isascii() and value.decode().isprintable()):
+            values.append(value.hex().encode() if size == 16 else b"%d" % int.from_bytes(value))
+    return b" ".join(values)
+
+
 def _for_each(event_ids: Iterable[str], kind: str, detail: str = "") -> list[Step]:
     return [Step(kind, one, detail=detail) for one in dict.fromkeys(event_ids)] or [Step(kind, detail=detail)]
 
@@ -46,9 +69,9 @@ class PostgresWire:
 
     keepalive = b""
 
-    def __init__(self, any_id: re.Pattern[bytes], read_only_names: Container[str]) -> None:
+    def __init__(self, find_ids: Callable[[bytes], list[str]], read_only_names: Container[str]) -> None:
         """A call of any function but those that are named may write."""
-        self._any_id, self._read_only_names = any_id, read_only_names
+        self._ids_in, self._read_only_names = find_ids, read_only_names
         self._buffers = {"to_server": bytearray(), "to_client": bytearray()}
         self._has_started = self._awaits_one_byte = self._is_encrypted = False
         # By name. Each has its text, and the ids in that and in its parameters.
@@ -56,6 +79,9 @@ class PostgresWire:
         self._portals: dict[bytes, tuple[str, list[str]]] = {}
         self._requests: deque[_Request] = deque()
         self._event_ids: dict[str, None] = {}
+        self._named: dict[str, None] = {}
+        # The tables that the transaction has written to.
+        self._tables: dict[str, None] = {}
         self._has_written = self._has_failed = self._was_false = False
 
     def frames(self, direction: Direction, data: bytes) -> list[Frame]:
@@ -67,9 +93,9 @@ class PostgresWire:
             message, end = bytes(buffer[end : end + size]), end + size
             # Messages that make no step go with the next that does.
             if steps := (self._from_client if direction == "to_server" else self._from_server)(message):
-                frames.append(Frame(bytes(buffer[start:end]), steps))
+                frames.append(Frame(bytes(buffer[start:end]), steps, direction))
                 start = end
-        frames += [Frame(bytes(buffer[start:end]))] if end > start else []
+        frames += [Frame(bytes(buffer[start:end]), (), direction)] if end > start else []
         del buffer[:end]
         return frames
 
@@ -97,7 +123,7 @@ class PostgresWire:
             case b"B":
                 name, _, parameters = rest.partition(b"\0")
                 text, event_ids = self._prepared.get(name, ("", []))
-                self._portals[first] = text, event_ids + self._ids_in(parameters)
+                self._portals[first] = text, event_ids + self._ids_in(_as_text(parameters))
             case b"C":
                 (self._prepared if first[:1] == b"S" else self._portals).pop(first[1:], None)
             case b"d":
@@ -107,7 +133,10 @@ class PostgresWire:
             case b"Q" | b"E":
                 text, event_ids = self._read(first) if kind == b"Q" else self._portals.get(first, ("", []))
                 self._requests.append(_Request(kind, text, event_ids))
-                return _for_each(event_ids, "statement", text)
+                # One that names no event, such as the commit, belongs to those of its transaction.
+                self._named = {} if _BEGINS.match(text) else self._named
+                self._named |= dict.fromkeys(event_ids)
+                return _for_each(event_ids or self._named, "statement", text)
         return ()
 
     def _from_server(self, message: bytes) -> Sequence[Step]:
@@ -138,7 +167,9 @@ class PostgresWire:
         if tag == "COMMIT" or (tag == "ROLLBACK" and not _TO_SAVEPOINT.search(request.text)):
             return self._ended(tag.lower())
         self._event_ids |= dict.fromkeys(request.event_ids)
-        self._has_written |= self._wrote(tag, request.text)
+        if self._wrote(tag, request.text):
+            self._has_written = True
+            self._tables |= dict.fromkeys(_WRITTEN_TABLE.findall(request.text))
         # That is how a try for a lock is refused, by whatever function.
         return [Step("denied", detail=request.text)] if was_false and tag == "SELECT 1" else ()
 
@@ -151,8 +182,9 @@ class PostgresWire:
         return [Step("error", next(iter(event_ids), None), detail=detail, marks=marks)]
 
     def _ended(self, kind: str) -> Sequence[Step]:
-        steps = _for_each(self._event_ids, kind) if self._has_written else []
-        self._event_ids, self._has_written = {}, False
+        steps = _for_each(self._event_ids, kind, ", ".join(self._tables)) if self._has_written else []
+        self._event_ids, self._tables, self._has_written = {}, {}, False
+        self._named = self._named if self._requests and self._requests[-1].kind == b"E" else {}
         return steps
 
     def _wrote(self, tag: str, text: str) -> bool:
@@ -166,6 +198,3 @@ class PostgresWire:
 
     def _read(self, statement: bytes) -> tuple[str, list[str]]:
         return _without_values(statement[:_STATEMENT_BYTES]), self._ids_in(statement)
-
-    def _ids_in(self, data: bytes) -> list[str]:
-        return [found.decode() for found in self._any_id.findall(data)]

@@ -5,6 +5,7 @@ microseconds, a correlation id that is no text, a name that is not ASCII.
 """
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -63,6 +64,8 @@ class Command:
     frames: list[bytes]
     properties: dict[str, Any] = field(default_factory=dict)
     body: bytes = b""
+    # Of a confirm or a nack, the publishes that it settles.
+    tags: Sequence[int] = ()
 
 
 @dataclass(slots=True)
@@ -206,6 +209,17 @@ def method_frame(channel: int, kind: Any, **values: Any) -> bytes:
         bits = bits + 1 if type_ == "bit" else 0
     assert not values, f"{kind.name} has no {values}"
     return _frame(_METHOD, channel, bytes(payload))
+
+
+def with_login(start_ok: bytes, user: str, password: str) -> bytes:
+    """The client's properties stay as they are, since they say what it can be told."""
+    end = 15 + int.from_bytes(start_ok[11:15])
+    login = (
+        encode.short_string("PLAIN")
+        + encode.long_string(f"\0{user}\0{password}")
+        + encode.short_string("en_US")
+    )
+    return _frame(_METHOD, 0, start_ok[_FRAME.size : end] + login)
 
 
 def content_frames(channel: int, properties: commands.Basic.Properties, body: bytes) -> list[bytes]:

@@ -1,52 +1,65 @@
--- What the proxy saw of a service's habits, and of how it met its faults. Each row states a fact, and guesses nothing.
+-- Why the run did not pass, as far as its steps show. Each row is a fact about this run that bears on its verdict.
 with
-steps as (
+failed as (
     select
-        event_key,
-        min(position) filter (point = 'ack') as ack,
-        min(position) filter (point = 'publish') as publish,
-        min(position) filter (point = 'confirm') as confirm,
-        bool_or(point = 'egress') as done,
-        bool_or(point = 'poisoned') as poisoned
-    from raw.sightings
-    where point in ('ack', 'publish', 'confirm', 'egress', 'poisoned') and setting('subject') = 'service'
-    group by event_key
+        event_key, fate, poisoned, place,
+        min(position) filter (step = 'ack' and detail <> 'automatic') as ack,
+        bool_or(step = 'ack' and detail = 'automatic') as was_automatic,
+        min(position) filter (step = 'publish') as publish,
+        min(position) filter (step = 'confirm') as confirm,
+        bool_or(step = 'nack') as was_nacked,
+        bool_or(step = 'return') as was_returned,
+        bool_or(step = 'reject') as was_rejected,
+        bool_or(step = 'publish' and not list_has_any(marks, ['confirms', 'transaction'])) and link_known as had_no_confirms,
+        bool_or(step = 'publish' and 'transient' in marks) as was_transient
+    from fate_rows
+    left join raw.places using (event_key)
+    left join (from steps where not lost) using (event_key), (select format_version > 1 as link_known from run)
+    where fate = 'lost' or place = 'held'
+    group by event_key, fate, poisoned, place, link_known
 ),
-early as (
-    select
-        count(*) filter (ack < coalesce(publish, ack + 1)) as before_publish,
-        count(*) filter (ack > publish and ack < coalesce(confirm, ack + 1)) as before_confirm
-    from steps
-    where not poisoned and setting('service.effect') = 'message' and not exists (from connections where transactional)
-),
-habits as (
-    select
-        sum(auto_acks) as auto_acks,
-        sum(publishes) as publishes,
-        sum(publishes_without_confirms) as unconfirmed,
-        sum(transient_publishes) as transient,
-        max(heartbeat_s) as heartbeat_s
-    from connections
+losses as (
+    select count(*) as lost, case
+        when poisoned then if(ack is null, null, 'poison and were acknowledged and dropped; rejecting them would have dead-lettered them')
+        when was_automatic then 'consumed with automatic acknowledgement, so the broker forgot them on sending them'
+        when was_rejected then 'rejected, and no queue took them as dead letters'
+        when ack is null or setting('service.effect') not in ('message', 'any') and publish is null then null
+        when publish is null then if(setting('service.effect') = 'message', 'acknowledged before their output was published', null)
+        when was_nacked then 'acknowledged though the broker nacked their output'
+        when was_returned then 'acknowledged though their output came back as unroutable'
+        when ack < publish then 'acknowledged before their output was published'
+        when had_no_confirms then 'published without confirms'
+        when coalesce(ack < confirm, true) then 'acknowledged before their output was confirmed'
+        when was_transient and exists (from faults where kind in ('broker_restart', 'broker_kill') and witnessed)
+            then 'published as transient, and were gone after the broker restarted'
+    end as how
+    from failed
+    where fate = 'lost'
+    group by how
 ),
 silence as (
     -- The first fault that the service never came back from, and what it did next.
     select
         kind,
         traits,
+        noticeable_ms > (select end_ms from shutdown where phase = 'service_draining') as was_too_soon,
         (select count(*) from connections where opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
         (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming,
-        exists (from sightings where point = 'ingress' and position >= end_position) as was_served
+        exists (from sightings where point = 'ingress' and position >= end_position) as was_served,
+        exists (from steps where step in ('ack', 'reject', 'requeue') and position >= end_position and not lost) as has_settled,
+        (select max(heartbeat_s) from connections where opened_ms <= observed_start_ms) as heartbeat_s
     from faults
     where witnessed and recovery_ms is null and observed_end_ms is not null and exists (from connections where consumed)
-        and 'disconnects' in traits
     order by fault
     limit 1
 ),
-exits as (
-    select if(is_relay, 'the relay', 'the service') as who, count(*) as unasked
-    from replicas
-    where sigterm_ms is null and not killed_by_fault and not is_producer
-    group by who
+cut_off as (
+    select * from silence
+    where not was_served and exists (from connections where consumed and closed_ms is not null or 'silences' in traits) and 'disconnects' in traits
+),
+has_failed as (
+    select exists (from fate_rows where fate in ('lost', 'stuck') or copies > 1) or exists (from failed)
+        or exists (from crashes) or exists (from faults where witnessed and recovery_ms is null)
 )
 select text
 from (
@@ -55,48 +68,49 @@ from (
     where confirmed and setting('outbox.relays') is not null and not exists (from raw.sightings where point = 'publish')
     having count(*) > 0
     union all
-    select 1, 'after the ' || kind || ' fault, the service never connected again' from silence where opened = 0 and not was_served
+    select 1, 'after the ' || kind || ' fault, the service never connected again'
+    from cut_off where opened = 0 and not coalesce(was_too_soon, false)
     union all
     select 1, 'after the ' || kind || ' fault, the service reconnected but never consumed again'
-    from silence where opened > 0 and consuming = 0 and not was_served
+    from cut_off where opened > 0 and consuming = 0
+    union all
+    select 1, 'after the ' || kind || ' fault, the service consumed again but acknowledged nothing'
+    from silence where was_served and not has_settled
     union all
     select 2, if(
         heartbeat_s = 0,
         'heartbeats are off, so a silent link is never noticed',
-        'the heartbeat is ' || heartbeat_s || ' s, so a silent link goes unnoticed for twice that or more'
+        'the heartbeat is ' || heartbeat_s || ' s, so a silent link can go unnoticed for ' || 3 * heartbeat_s || ' s, which is longer than `recover_within`'
     )
-    from habits, silence where 'silences' in traits and opened = 0
+    from cut_off where 'silences' in traits and opened = 0 and (heartbeat_s = 0 or coalesce(was_too_soon, (select format_version = 1 from run)))
     union all
-    select 3, 'it consumes with automatic acknowledgement, so the broker forgets each message on sending it'
-    from habits where auto_acks > 0
+    select 3, if(lost = 1, 'the lost message was ' || replace(replace(replace(how, 'their', 'its'), 'them', 'it'), 'were ', 'was '), lost || ' lost messages were ' || how)
+    from losses where how is not null
     union all
-    select 3, before_publish || ' messages were acknowledged before their output was published'
-    from early, habits where before_publish > 0 and auto_acks = 0
+    select 3, count(*) || ' of the messages that were never acknowledged were waiting for a publisher confirm'
+    from failed where place = 'held' and publish is not null and confirm is null and not had_no_confirms
+    having count(*) > 0
     union all
-    select 3, before_confirm || ' messages were acknowledged before their output was confirmed'
-    from early, habits where before_confirm > 0 and unconfirmed < publishes
-    union all
-    select 4, unconfirmed || ' of ' || publishes || ' messages were published without confirms'
-    from habits where unconfirmed > 0
-    union all
-    select 5, transient || ' of ' || publishes || ' messages are transient, and a classic queue drops those when the broker restarts'
-    from habits where transient > 0
+    select 3, count(distinct event_key) || ' repeats came after the service itself had requeued a message that it had done'
+    from raw.sightings requeue
+    join fate_rows using (event_key)
+    where route = 'requeue' and copies > 1 and event_key not in (select event_key from raw.repeat_causes)
+    having count(*) > 0
     union all
     select 2, 'the broker cancelled the consumer, and the service did not consume again'
-    from connections where cancelled_by_broker and exists (from faults where kind = 'queue_delete' and recovery_ms is null)
+    from connections, silence where cancelled_by_broker and not was_served
     union all
-    select 2, sum(returned) || ' messages came back from the broker as unroutable' from connections having sum(returned) > 0
-    union all
-    select 2, 'the broker closed ' || count(*) || ' connections or channels with: ' || broker_error
-    from connections where broker_error is not null and broker_error not like 'CONNECTION_FORCED%' group by broker_error
+    select 2, 'the broker closed ' || if(count(*) = 1, 'a connection or channel', count(*) || ' connections or channels') || if(
+        contains(error, 'timed out'), ' because work outlasted its ack time-out (consumer-timeout): ', ' with: '
+    ) || error
+    from (select regexp_replace(broker_error, 'channel \d+', 'channel') as error from connections)
+    where error not like 'CONNECTION_FORCED%' and (from has_failed)
+    group by error
     union all
     select 0, 'the producer had ended before the load did, with status ' || exit_status
     from replicas where is_producer and ended_ms < (select start_ms from shutdown where phase = 'service_draining')
     union all
-    select 6, who || ' exited by itself ' || if(unasked = 1, 'once', unasked || ' times') || ', and was restarted' from exits
-    union all
-    select 1, 'the poison message was acknowledged and dropped; rejecting it would have dead-lettered it'
-    from steps where poisoned and ack is not null and not done
+    select 6, what from crashes
 ) as found(rank, text)
 group by text
 order by min(rank), text

@@ -4,9 +4,9 @@ import asyncio
 from contextlib import aclosing, suppress
 
 from workbench.parts.load import Load, Send, Settled
-from workbench.scenario.service import Input
+from workbench.scenario.inputs import Input
 from workbench.servers.rabbitmq.client import RECONNECT_S, Client
-from workbench.servers.rabbitmq.messages import compose, fill
+from workbench.servers.rabbitmq.messages import compose
 from workbench.servers.rabbitmq.part import BrokerPart
 
 
@@ -18,19 +18,19 @@ class Publisher(Load):
         self._broker, self._shape = broker, shape
         self._client: Client | None = None
 
-    def why_hopeless(self) -> str | None:
-        if "unsent" in self.system.ledger.canary_steps:
-            return "the broker did not take the first message; check service.input against your bindings"
-        return None
+    def why_refused(self) -> str:
+        return "the broker did not take the first message; check service.input against your bindings"
 
     def _is_open(self) -> bool:
         return self._client is not None and self._client.is_open
 
     def _transmit(self, send: Send, settled: Settled) -> None:
         assert self._client
-        names, (properties, body) = self._broker.names, compose(send.event, self._shape)
-        body = body if send.body is None else fill(send.body, send.event).encode()
-        self._client.publish(names.input_exchange, names.input_key, properties, body, settled)
+        samples, event = self.system.samples, send.event
+        exchange, key = self._broker.names.route_of(samples.kind_of(event.sequence).sample)
+        self._client.publish(
+            exchange, key, compose(event, self._shape, samples), samples.body(event, send.body), settled
+        )
 
     async def _serve(self) -> None:
         while True:

@@ -1,16 +1,17 @@
 """Making a message from an event, and finding the event in a message."""
 
 import json
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from string import Template
 from typing import Any
 
 from pamqp.commands import Basic
 
-from workbench.parts.ids import json_value
+from workbench.parts.ids import Ids, json_value
+from workbench.parts.samples import Samples
 from workbench.scenario.event import Event
-from workbench.scenario.service import Input, Service
+from workbench.scenario.inputs import Input
+from workbench.scenario.service import Service
 from workbench.servers.rabbitmq.codec import Command
 from workbench.servers.rabbitmq.names import Names
 
@@ -25,54 +26,65 @@ def id_at(where: str, message: Command) -> str | None:
     return str(found) if found else None
 
 
+def death_of(message: Command) -> str | None:
+    """Why the broker last dead-lettered it: `rejected`, `expired`, `maxlen` or `delivery_limit`."""
+    deaths = message.properties.get("headers", {}).get("x-death")
+    return (
+        str(deaths[0].get("reason"))
+        if isinstance(deaths, list) and deaths and isinstance(deaths[0], dict)
+        else None
+    )
+
+
 @dataclass(frozen=True)
 class Identities:
     """Which event a message belongs to, and whether it is an input, an output or neither."""
 
     service: Service
     names: Names
-    any_id: re.Pattern[bytes]
-
-    def of_queue(self, queue: str) -> tuple[str, ...]:
-        return ("input",) if queue == self.names.input_queue else ()
+    ids: Ids
+    # The marks of a delivery from a queue.
+    of_queue: Callable[[str], tuple[str, ...]]
 
     def of_delivery(self, message: Command) -> str | None:
-        """A poison body has no id where the input's should be, but the message has one elsewhere."""
-        return id_at(self.service.input.id, message) or self._anywhere(message)
+        """A poison body has no id where the input's should be, and a later hop may have one of its own there."""
+        stated = id_at(self.service.input.id, message) if self.service.has_one_output else None
+        if stated and self.ids.is_ours(stated):
+            return self.ids.named(stated)
+        return self.anywhere(message) or stated
 
     def of_output(self, message: Command) -> str | None:
-        return id_at(self.service.output.id, message)
+        if not self.service.has_one_output:
+            return self.anywhere(message)
+        return self.ids.named(stated) if (stated := id_at(self.service.output.id, message)) else None
 
     def of_publish(self, message: Command) -> tuple[str | None, tuple[str, ...]]:
         exchange, key, names = message.method.exchange, message.method.routing_key, self.names
-        if (exchange, key) in (("", names.input_queue), (names.input_exchange, names.input_key)):
+        if key and (exchange, key) in (("", names.input_queue), (names.input_exchange, names.input_key)):
             return self.of_delivery(message), ("input",)
         # Where a named exchange leads is not known here.
-        if (exchange or key == names.output_queue) and (event_id := self.of_output(message)):
+        may_be_output = exchange or key == names.output_queue or not self.service.has_one_output
+        if may_be_output and (event_id := self.of_output(message)) and self.ids.is_ours(event_id):
             return event_id, ("output",)
-        return self._anywhere(message), ()
+        return self.anywhere(message), ()
 
-    def _anywhere(self, message: Command) -> str | None:
-        found = self.any_id.search(message.frames[1]) or self.any_id.search(message.body)
-        return found[0].decode() if found else None
-
-
-def fill(template: str, event: Event) -> str:
-    return Template(template).safe_substitute({"id": event.id, "sequence": event.sequence, **event.payload})
+    def anywhere(self, message: Command) -> str | None:
+        return self.ids.first(
+            b"\n".join([message.frames[1], message.body, message.method.routing_key.encode()])
+        )
 
 
-def compose(event: Event, shape: Input) -> tuple[Basic.Properties, bytes]:
-    headers: dict[str, Any] = {name: fill(value, event) for name, value in shape.headers.items()}
-    if shape.id.startswith("header:"):
-        headers.setdefault(shape.id.removeprefix("header:"), event.id)
-    properties = Basic.Properties(
-        content_type="application/json",
-        delivery_mode=2,
-        message_id=event.id,
-        correlation_id=event.id if shape.id == "correlation_id" else None,
-        headers=headers or None,
-    )
-    return properties, fill(shape.template, event).encode() if shape.template else event.to_json()
+def compose(event: Event, shape: Input, samples: Samples) -> Basic.Properties:
+    own: dict[str, Any] = {name: samples.fill(value, event) for name, value in shape.properties.items()}
+    own |= {"message_type": own.pop("type")} if "type" in own else {}
+    own |= {"priority": int(own["priority"])} if "priority" in own else {}
+    has_a_correlation = shape.id == "correlation_id" or "reply_to" in own
+    usual: dict[str, Any] = {
+        "content_type": "application/json",
+        "correlation_id": event.id if has_a_correlation else None,
+    }
+    headers: dict[str, Any] = samples.headers(event)
+    return Basic.Properties(delivery_mode=2, message_id=event.id, headers=headers or None, **usual | own)
 
 
 def headers_as_json(message: Command) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from workbench.evidence.steps import Step
 from workbench.faults.base import KILLS_A_NODE, SystemFault
 from workbench.infra.ports import LOOPBACK
 from workbench.infra.shared import Shared
-from workbench.parts.ids import NO_ID, any_id
+from workbench.parts.ids import NO_ID
 from workbench.parts.part import NotStarted, Server
 from workbench.scenario.model import Scenario
 from workbench.scenario.service import Service, choose_broker
@@ -26,13 +26,15 @@ from workbench.servers.rabbitmq.brokers.base import Broker, BrokerError
 from workbench.servers.rabbitmq.brokers.managed import ManagedBroker
 from workbench.servers.rabbitmq.client import Client
 from workbench.servers.rabbitmq.codec import Command
-from workbench.servers.rabbitmq.messages import Identities, headers_as_json
+from workbench.servers.rabbitmq.messages import Identities, death_of, headers_as_json
 from workbench.servers.rabbitmq.names import Names
 from workbench.servers.rabbitmq.observer import Observer
+from workbench.servers.rabbitmq.queues import Queues
+from workbench.servers.rabbitmq.stewardship import Steward
 from workbench.servers.rabbitmq.topology import Topology
 from workbench.servers.rabbitmq.wire import AmqpWire, Copy
 
-NEEDS_A_CLUSTER = "needs_a_cluster"
+NEEDS_A_CLUSTER, FROM_ANOTHER_NODE = "needs_a_cluster", "from_another_node"
 # A quorum queue that is killed just after its declaration can come back empty.
 _SETTLE_S = 2.0
 
@@ -55,16 +57,21 @@ class BrokerPart(Server):
             )
         self.names = Names.of(service, "workbench" + f"-{secrets.token_hex(4)}" * self._is_shared)
         self.topology = Topology(service, self.names, self._is_shared)
-        self.identities = Identities(service, self.names, any_id(scenario))
+        self.has_one_output = service.has_one_output
         self.observer = Observer()
+        self.queues = Queues(self, may_read=not self._is_shared)
+        self.steward = Steward(self, supplies=not service.has_one_output, may_change=not self._is_shared)
+        self._variables = {name: one.variables.to_table() for name, one in scenario.all_services.items()}
         # It is given each message that the subject publishes.
         self.copy: Copy | None = None
         # The queues whose messages are stored whole.
         self.copied: set[str] = set()
         self._broker: Broker | None = None
         self._control: Client | None = None
-        self._ports: set[int] = set()
+        self._connecting = asyncio.Lock()
+        self._clients: dict[int, str] = {}
         self._settled_at = 0.0
+        self._reading: asyncio.Task[bool] | None = None
 
     @property
     def description(self) -> str:
@@ -76,14 +83,14 @@ class BrokerPart(Server):
         return self._broker
 
     @property
-    def wires(self) -> list[AmqpWire]:
-        wires = (link.wire for link in self.system.proxy.live(server=self.name))
-        return [wire for wire in wires if isinstance(wire, AmqpWire)]
+    def input_queue(self) -> str:
+        """If the file names none, the first that a service consumed."""
+        return next(iter(self.queues.work), "")
 
     def settings(self) -> Mapping[str, object]:
         return {
             f"part.{self.name}": "rabbitmq",
-            "service.input": self.names.input_queue,
+            "service.input": self._service.input.url or self.names.input_queue or self.names.input_exchange,
             "service.output": self.names.output_queue,
             "service.effect": "message",
         }
@@ -101,6 +108,10 @@ class BrokerPart(Server):
     async def start(self) -> None:
         rig, names = self.system.rig, self.names
         rig.secrets.add(self.host.workbench.password, self._login.password)
+        self.identities = Identities(self._service, names, self.system.ids, self.queues.marks_of)
+        for _, queue in self.system.briefing.consumed:
+            if queue:
+                self.queues.note_consumer(queue)
         try:
             await self.declare()
         except (OSError, BrokerError) as error:
@@ -110,39 +121,57 @@ class BrokerPart(Server):
         self.observer.start(rig, self.host)
         self._settled_at = rig.clock.loop.time() + _SETTLE_S * (KILLS_A_NODE in self._traits)
 
+    async def prepare(self) -> None:
+        try:
+            await self.steward.prepare()
+        except OSError as error:
+            raise NotStarted(f"cannot bind the input on {self.description}: {error}") from None
+        self._reading = self.system.rig.spawn(self.queues.keep_reading_the_ends(), "reading the queues")
+
     async def settle(self) -> None:
         await asyncio.sleep(self._settled_at - self.system.rig.clock.loop.time())
 
     async def declare(self) -> None:
         """Raises OSError or BrokerError, with the broker's own words."""
-        async with aclosing(await Client.connect(self.host)) as client:
-            await self.topology.declare(
-                client, None if self._is_shared else self.managed.management(), self.host.name
-            )
+        await self.topology.declare(
+            self.call, None if self._is_shared else self.managed.management(), self.host.name
+        )
 
     async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        return await self.host.connect()
+        # Clients that are on another node than their queue keep their connections when its node goes.
+        host = (
+            replace(self.host, ports=self.host.ports[::-1])
+            if FROM_ANOTHER_NODE in self._traits
+            else self.host
+        )
+        return await host.connect()
 
     def wire(self) -> AmqpWire:
-        return AmqpWire(self.identities, self.copy)
+        return AmqpWire(self.identities, self.copy, self.steward)
 
-    def variables(self, port: int) -> dict[str, str]:
-        self._ports.add(port)
-        url = self.host.url(self._login, LOOPBACK, port)
-        write_atomically(url_file := self._folder / f"amqp-url-{port}", url)
-        values = {
-            "url": url,
+    def wire_at_fixed_port(self) -> AmqpWire:
+        return AmqpWire(self.identities, self.copy, self.steward, (self.host.name, self._login))
+
+    def address(self, port: int) -> dict[str, str]:
+        login = {"user": self._login.user, "password": self._login.password, "name": self.host.name}
+        return {
+            "url": self.host.url(self._login, LOOPBACK, port),
             "host": LOOPBACK,
             "port": str(port),
-            "user": self._login.user,
-            "password": self._login.password,
+            **login,
+        }
+
+    def variables(self, port: int, client: str) -> dict[str, str]:
+        self._clients[port], values = client, self.address(port)
+        write_atomically(url_file := self._folder / f"amqp-url-{port}", values["url"])
+        values |= {
             "vhost": self.host.name,
             "input_queue": self.names.input_queue,
             "output_queue": self.names.output_queue,
         }
-        own_names = self._service.variables.to_table()
+        own_names = self._variables.get(client, self._variables[self._service.name])
         return {
-            "WORKBENCH_AMQP_URL": url,
+            "WORKBENCH_AMQP_URL": values["url"],
             "WORKBENCH_AMQP_URL_FILE": str(url_file),
             "WORKBENCH_INPUT_QUEUE": self.names.input_queue,
             "WORKBENCH_OUTPUT_QUEUE": self.names.output_queue,
@@ -152,14 +181,15 @@ class BrokerPart(Server):
     def hand_out(self, password: str) -> None:
         """To the processes that start from now on, and through the URL's file to those that read it again."""
         self._login.password = password
-        for port in self._ports:
-            self.variables(port)
+        for port, client in self._clients.items():
+            self.variables(port, client)
 
     async def call(self, method: Any, **values: Any) -> Any:
         """On a connection of its own, since the broker answers a refusal by closing the channel. Raises OSError."""
-        if not self._control or not self._control.is_open:
-            self._control = await Client.connect(self.host)
-        return await self._control.call(method, **values)
+        async with self._connecting:
+            if not self._control or not self._control.is_open:
+                self._control = await Client.connect(self.host)
+            return await self._control.call(method, **values)
 
     async def ready_in(self, queue: str) -> int | None:
         """From the queue itself, because the management API lags. None while it or the broker is away."""
@@ -169,26 +199,58 @@ class BrokerPart(Server):
             return None
 
     async def backlog(self) -> int:
-        ready = await self.ready_in(self.names.input_queue)
-        return 1 if ready is None else ready
+        return await self.queues.backlog()
 
-    def held(self) -> int:
-        return sum("input" in step.marks for wire in self.wires for step in wire.unacknowledged)
+    def held(self) -> list[str]:
+        """The broker may hold messages for a silent link long after they were done. That is no fault of a service's."""
+        missing = self.system.ledger.missing
+        return [
+            step.event_id
+            for link in self.system.proxy.links
+            if link.server == self.name and not link.server_has_left and isinstance(link.wire, AmqpWire)
+            for step in link.wire.unacknowledged
+            if step.event_id and (step.event_id in missing or not link.is_cut)
+        ]
+
+    async def delay_ms(self) -> float:
+        return await self.queues.delay_ms()
 
     async def read_to_the_end(self) -> None:
+        if self._reading:
+            self._reading.cancel()
         await self.observer.read_to_the_end()
+        if not self.system.rig.ended_by:
+            await self.queues.take_census()
 
     async def close(self) -> None:
         await self.observer.close()
         # On a broker of the workbench's own, the whole virtual host goes anyway.
-        for queue in self.topology.own_queues if self._is_shared else ():
-            with suppress(OSError):
-                await self.call(Queue.Delete, queue=queue.name)
+        for queue in self.topology.queues if self._is_shared else ():
+            if queue.startswith(self.names.prefix):
+                with suppress(OSError):
+                    await self.call(Queue.Delete, queue=queue)
         if self._control:
             await self._control.aclose()
 
+    def read_at_an_end(self, queue: str, message: Command) -> None:
+        """In a queue that no service consumes, it is an effect, or it has been set aside."""
+        system, said, death = self.system, message.method, death_of(message)
+        event_id, again = self.identities.anywhere(message), ("redelivered",) * said.redelivered
+        if system.watcher and death in (None, "expired"):
+            route = system.ids.blanked(
+                f"{said.exchange}/{said.routing_key}" if said.exchange else said.routing_key
+            )
+            is_told_by_its_route = queue in self.steward.sinks or not said.exchange
+            name = f"message {route}" + ("" if is_told_by_its_route else f" in {system.ids.blanked(queue)}")
+            if system.watcher.saw(name, message.body, event_id, again):
+                return
+        if event_id:
+            system.record(Step("found", event_id, queue, death or "", ("resting",) + ("dead",) * bool(death)))
+
     def _read(self, queue: str, message: Command) -> None:
         names, record = self.names, self.system.record
+        if queue == names.output_queue and not self.has_one_output:
+            return self.read_at_an_end(queue, message)
         is_output = queue == names.output_queue != names.input_queue
         event_id = (self.identities.of_output if is_output else self.identities.of_delivery)(message) or NO_ID
         marks = ("redelivered",) * message.method.redelivered
@@ -210,3 +272,4 @@ class BrokerPart(Server):
                     is_dead_letter=queue == names.dead_letter_queue,
                 )
             )
+        return None

@@ -4,15 +4,20 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pamqp.commands import Basic, Channel, Confirm, Connection, Queue, Tx
 
 from workbench.evidence.steps import Step
-from workbench.servers.rabbitmq.codec import HEARTBEAT, Command, Reader, settle
-from workbench.servers.rabbitmq.messages import Identities
+from workbench.servers.rabbitmq.brokers.base import Login
+from workbench.servers.rabbitmq.codec import HEARTBEAT, Command, Reader, method_frame, settle, with_login
+from workbench.servers.rabbitmq.messages import Identities, death_of
 from workbench.wire.frames import Direction, Frame
+
+if TYPE_CHECKING:
+    from workbench.servers.rabbitmq.stewardship import Steward
 
 # Takes each message that the client publishes, with its event's id.
 Copy = Callable[[Command, str | None], None]
@@ -22,7 +27,7 @@ Copy = Callable[[Command, str | None], None]
 class _Channel:
     # The deliveries and the publishes that are waiting, by the numbers that AMQP gives them.
     unacknowledged: dict[int, Step] = field(default_factory=dict)
-    unconfirmed: dict[int, Step] = field(default_factory=dict)
+    unconfirmed: dict[int, tuple[int, Step]] = field(default_factory=dict)
     # The number of the last publish, once the channel is in confirm mode.
     last_publish: int | None = None
     # In a transaction, the publishes and acks that wait for the commit. An ack comes with what it settles.
@@ -37,18 +42,26 @@ class _Channel:
 
 
 def _answer(kind: str, to: Step, detail: str = "") -> Step:
-    roles = tuple(mark for mark in to.marks if mark in ("input", "output"))
+    roles = tuple(mark for mark in to.marks if mark in ("input", "output", "dead", "no_dead_letters"))
     return Step(kind, to.event_id, to.address, detail, roles, to.serial)
 
 
 class AmqpWire:
     """Pairs each ack with its delivery and each confirm with its publish, as the broker does."""
 
-    def __init__(self, identities: Identities, copy: Copy | None = None) -> None:
-        self._identities, self._copy = identities, copy
+    def __init__(
+        self,
+        identities: Identities,
+        copy: Copy | None = None,
+        steward: "Steward | None" = None,
+        entry: tuple[str, Login] | None = None,
+    ) -> None:
+        """With `entry`, the client gets into that virtual host with that login, whatever it asks for."""
+        self._identities, self._copy, self._steward, self._entry = identities, copy, steward, entry
         self._readers = {"to_server": Reader(is_of_client=True), "to_client": Reader(is_of_client=False)}
         self._channels: dict[int, _Channel] = defaultdict(_Channel)
         self._serials = count(1)
+        self._blanked = lru_cache(256)(identities.ids.blanked)
         self._heartbeat_s = 0
         self.keepalive = b""
         self.open_channels: set[int] = set()
@@ -62,11 +75,13 @@ class AmqpWire:
         return [step for channel in self._channels.values() for step in channel.unacknowledged.values()]
 
     def frames(self, direction: Direction, data: bytes) -> list[Frame]:
-        follow = self._from_client if direction == "to_server" else self._from_broker
-        return [
-            Frame(b"".join(command.frames), follow(command, self._channels[command.channel]))
-            for command in self._readers[direction].feed(data)
-        ]
+        is_of_client, frames = direction == "to_server", []
+        follow = self._from_client if is_of_client else self._from_broker
+        for command in self._readers[direction].feed(data):
+            steps = follow(command, self._channels[command.channel])
+            prelude = self._steward.hear(command) if is_of_client and self._steward else None
+            frames.append(Frame(b"".join(command.frames), steps, command, prelude))
+        return frames
 
     def _from_client(self, command: Command, channel: _Channel) -> Sequence[Step]:
         match said := command.method:
@@ -107,12 +122,20 @@ class AmqpWire:
                     name: getattr(said, name) for name in ("durable", "exclusive", "auto_delete", "arguments")
                 }
                 return [Step("declare", address=said.queue, detail=json.dumps(wanted, default=str))]
+            case Queue.Bind():
+                said.queue = said.queue or channel.last_declared
             case Confirm.Select():
                 channel.last_publish = channel.last_publish or 0
             case Channel.Open():
                 self.open_channels.add(command.channel)
             case Connection.StartOk():
+                if self._entry:
+                    command.frames = [
+                        with_login(command.frames[0], self._entry[1].user, self._entry[1].password)
+                    ]
                 return [Step("login")]
+            case Connection.Open() if self._entry:
+                command.frames = [method_frame(0, Connection.Open, virtual_host=self._entry[0])]
             case Connection.TuneOk():
                 self._heartbeat_s = said.heartbeat
         return ()
@@ -127,12 +150,11 @@ class AmqpWire:
                 channel.asked.popleft()
             case Basic.Ack() | Basic.Nack():
                 kind = "confirm" if isinstance(said, Basic.Ack) else "nack"
-                return [
-                    _answer(kind, step)
-                    for step in settle(channel.unconfirmed, said.delivery_tag, said.multiple)
-                ]
+                settled = settle(channel.unconfirmed, said.delivery_tag, said.multiple)
+                command.tags = [tag for tag, _ in settled]
+                return [_answer(kind, step, step.detail) for _, step in settled]
             case Tx.CommitOk() if channel.committing:
-                return [_answer("confirm", step) for step in channel.committing.popleft()]
+                return [_answer("confirm", step, step.detail) for step in channel.committing.popleft()]
             case Basic.Return():
                 event_id, marks = self._identities.of_publish(command)
                 return [Step("return", event_id, said.exchange, str(said.routing_key), marks)]
@@ -144,6 +166,8 @@ class AmqpWire:
                 return self._cancelled("cancelled", said, channel)
             case Queue.DeclareOk():
                 channel.last_declared = str(said.queue)
+                if self._steward and channel.last_declared.startswith("amq."):
+                    self._steward.note_named_by_the_broker(channel.last_declared)
             case Connection.OpenOk():
                 self.keepalive = HEARTBEAT if self._heartbeat_s else b""
                 return [Step("open", amount=self._heartbeat_s)]
@@ -184,6 +208,8 @@ class AmqpWire:
         request = request or channel.consumers.get("")
         queue, is_automatic = (request.queue, request.no_ack) if request else ("", False)
         marks = self._identities.of_queue(queue) + ("redelivered",) * said.redelivered
+        # One that has waited out a delay is being tried again.
+        marks += ("dead",) * (death_of(command) not in (None, "expired"))
         event_id = self._identities.of_delivery(command)
         step = Step("deliver", event_id, queue, "", marks, next(self._serials), len(command.body))
         if is_automatic:
@@ -210,14 +236,14 @@ class AmqpWire:
             "publish",
             event_id,
             said.exchange,
-            said.routing_key,
+            self._blanked(said.routing_key),
             marks,
             next(self._serials),
             len(command.body),
         )
         if channel.last_publish is not None:
             channel.last_publish += 1
-            channel.unconfirmed[channel.last_publish] = step
+            channel.unconfirmed[channel.last_publish] = channel.last_publish, step
         return step
 
     def _transaction_ended(self, channel: _Channel, is_commit: bool) -> Sequence[Step]:

@@ -1,16 +1,22 @@
-"""Which parts a scenario's `[service]` stands for."""
+"""Which parts a scenario's services and dependencies stand for."""
 
 from pathlib import Path
 
 import workbench.parts
 from workbench.parts.commands import program
 from workbench.parts.effects import FileEffects, QueryEffects, database_url
+from workbench.parts.expectations import Briefing
 from workbench.parts.fleet import Fleet
+from workbench.parts.part import Server
+from workbench.parts.placeholders import parts_named
 from workbench.parts.producer import Producer
+from workbench.parts.samples import Samples
 from workbench.parts.system import Parts
+from workbench.parts.watcher import Watcher
 from workbench.scenario.model import Scenario
 from workbench.scenario.references import filled
 from workbench.scenario.service import Service
+from workbench.servers.http.load import Requester
 from workbench.servers.rabbitmq.capture import Capture
 from workbench.servers.rabbitmq.load import Publisher
 from workbench.servers.rabbitmq.part import BrokerPart
@@ -18,9 +24,13 @@ from workbench.servers.rabbitmq.part import BrokerPart
 _PRODUCER_HOST = ("{python}", str(Path(workbench.parts.__file__).with_name("producer_host.py")))
 
 
-def arrange_service(scenario: Scenario, stored: Service) -> Parts:
+def arrange(scenario: Scenario, stored: Service, samples: Samples, briefing: Briefing) -> Parts:
     parts, service = Parts(), filled(stored, scenario)
     broker, output = parts.add(BrokerPart("broker", scenario, service)), service.output
+    for name, dependency in (scenario.dependencies or {}).items():
+        parts.add(filled(dependency, scenario).part(name, scenario))
+    if not service.has_one_output:
+        parts.add(Watcher(service, briefing))
     if service.is_captured:
         parts.add(Capture(service))
     if output.file:
@@ -31,10 +41,46 @@ def arrange_service(scenario: Scenario, stored: Service) -> Parts:
     if service.producer:
         host = program(service, "service.python", _PRODUCER_HOST, _PRODUCER_HOST)
         fleet = parts.add(Fleet("producer", "producer", host, 0, [broker.name]))
+        fleet.variables = dict(service.env)
         parts.add(Producer(fleet, service.producer, scenario.contract.publish_within_ms))
     else:
-        parts.add(Publisher(broker, service.input))
-    if service.command:
-        own = program(service, "service.command", service.command, stored.command)
-        parts.add(Fleet("service", "service", own, service.replicas, [broker.name]))
+        parts.add(Requester(service.input) if service.input.url else Publisher(broker, service.input))
+    for one in scenario.all_services.values():
+        if one.command or one is not stored:
+            parts.add(_fleet(one, scenario, [server.name for server in parts.of(Server)]))
+    _give_ports(parts, service, samples)
     return parts
+
+
+def key_of(service: Service) -> str:
+    return "service" if service.name == "service" else f"services.{service.name}"
+
+
+def _fleet(stored: Service, scenario: Scenario, servers: list[str]) -> Fleet:
+    service, key = filled(stored, scenario), key_of(stored)
+    own = program(service, f"{key}.command", service.command, stored.command)
+    fleet = Fleet(service.name, "service", own, service.replicas, servers)
+    fleet.variables = dict(service.env)
+    ports = [("broker", service.listen, f"{key}.listen")]
+    for name, dependency in (scenario.dependencies or {}).items():
+        ports.append((name, getattr(dependency, "listen", None), f"dependencies.{name}.listen"))
+    fleet.fixed_ports = [(server, port, named_by) for server, port, named_by in ports if port]
+    return fleet
+
+
+def _give_ports(parts: Parts, service: Service, samples: Samples) -> None:
+    """A service gets one if a placeholder asks for it. A server that an input names is at one for all services."""
+    fleets = [fleet for fleet in parts.of(Fleet) if fleet.role == "service"]
+    known = {server.name: server.fields for server in parts.of(Server)} | {
+        fleet.name: Fleet.fields for fleet in fleets
+    }
+    in_inputs = parts_named(samples.texts, f"{key_of(service)}.input", known, service.name)
+    named = set(in_inputs)
+    for fleet in fleets:
+        named |= parts_named(
+            [*fleet.program.command, *fleet.variables.values()], fleet.name, known, fleet.name
+        )
+        fleet.fixed_ports += [(name, 0, name) for name in in_inputs if isinstance(parts[name], Server)]
+    for fleet in fleets:
+        if fleet.name in named:
+            fleet.give_a_port()

@@ -3,35 +3,57 @@
 import asyncio
 
 from workbench.parts.system import System
+from workbench.scenario.durations import format_duration
 
-_POLL_S = 0.05
-# With an empty queue and events missing: how long the service gets to finish what it has acknowledged.
-_QUIET_MS = 3_000
+_POLL_S = 0.03
+# The phase's own deadline would make a broken contract of what is only a slow service.
+_SHARE_OF_THE_LIMIT = 0.9
 
 
 class Drain:
-    def __init__(self, system: System) -> None:
-        self._system = system
-        self.backlog = 0
+    def __init__(self, system: System, quiet_ms: int) -> None:
+        """It lasts at least until the system has been quiet for that long."""
+        self._system, self._quiet_ms = system, quiet_ms
+        # What waits in a queue, or is held and has had no effect.
+        self.unfinished = 0
 
     async def wait(self) -> None:
-        """Ends when nothing waits in any part, or when the system has made no progress for too long."""
-        rig, ledger, parts = self._system.rig, self._system.ledger, self._system.parts.values()
-        began_ms, patience_ms = rig.clock.now_ms, rig.scenario.contract.recover_within_ms or 0
-        was_empty = False
-        while rig.ended_by != "not_started":
-            waiting = sum([await part.backlog() for part in parts])
-            # The broker may still hold messages for a silent connection. That matters only if some are missing.
-            is_silent = any(link.is_cut and not link.server_has_left for link in ledger.consuming)
-            idle_ms = rig.clock.now_ms - max(began_ms, ledger.progress_ms)
-            is_saving_up_acks = not ledger.missing and idle_ms > min(_QUIET_MS, patience_ms)
-            held = 0 if is_saving_up_acks else sum(part.held() for part in parts)
-            self.backlog = max(waiting + held, is_silent * len(ledger.missing))
-            quiet_ms = max(_QUIET_MS, patience_ms * ledger.may_be_retried)
+        """Ends as soon as all is done, or when nothing has moved for too long."""
+        system, rig, ledger = self._system, self._system.rig, self._system.ledger
+        limit_ms = rig.scenario.contract.shutdown_within_ms
+        deadline_ms, was_done = rig.clock.now_ms + limit_ms * _SHARE_OF_THE_LIMIT, False
+        system.patience.allow_for_more_work()
+        while rig.ended_by not in ("not_started", "too_slow"):
+            waiting, held = await system.backlog(), system.held()
+            self.unfinished = waiting + len(ledger.missing.intersection(held))
+            is_done = not (waiting or held or ledger.missing or await system.lacking())
             # Seen twice, because a message that is on its way to the service is counted nowhere.
-            if was_empty and not self.backlog and (not ledger.missing or idle_ms > quiet_ms):
+            if is_done and was_done and rig.clock.now_ms - ledger.progress_ms >= self._quiet_ms:
                 return
-            if self.backlog and idle_ms > patience_ms:
+            was_done = is_done
+            if delay_ms := await self._delay_ms():
+                system.patience.renew()
+            if not is_done and system.patience.has_run_out:
                 return
-            was_empty = not self.backlog
+            if not is_done and rig.clock.now_ms + delay_ms > deadline_ms:
+                self.unfinished = max(self.unfinished, len(ledger.missing), 1)
+                rig.fail("too_slow", self._why_too_slow(limit_ms, delay_ms))
             await asyncio.sleep(_POLL_S)
+
+    async def _delay_ms(self) -> float:
+        ledger = self._system.ledger
+        if not ledger.missing or ledger.is_going_in_circles:
+            return 0
+        return max([await part.delay_ms() for part in self._system.parts.values()])
+
+    def _why_too_slow(self, limit_ms: int, delay_ms: float) -> str:
+        system, within = self._system, f"`contract.shutdown_within` ({format_duration(limit_ms)})"
+        if delay_ms:
+            return f"a message has {format_duration(round(delay_ms, -3))} to wait in a retry queue; raise {within}"
+        load = "`load.messages`" if system.rig.scenario.load else "`rate` or `duration`"
+        if system.rig.clock.now_ms - system.ledger.progress_ms > system.patience.turn_ms:
+            return f"the time ran out before the service could be called stuck; raise {within}"
+        return (
+            f"the service is too slow for this load: it was still making progress, with {self.unfinished:,} messages"
+            f" left; lower {load}, or raise {within}"
+        )

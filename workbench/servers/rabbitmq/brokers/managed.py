@@ -3,6 +3,7 @@
 import json
 import secrets
 import socket
+import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -13,12 +14,15 @@ from workbench.infra.ports import LOOPBACK, free_ports
 from workbench.infra.reaper import Reaper
 from workbench.scenario.service import MAX_MESSAGE_BYTES, BrokerChoice
 from workbench.servers.rabbitmq.brokers.base import Broker, BrokerError, Login, VirtualHost
-from workbench.servers.rabbitmq.management import Management, NotFound
+from workbench.servers.rabbitmq.management import Management, NotFound, path_of
 
 PATIENCE_S = 120
 PLUGINS = "[rabbitmq_management].\n"
 # A dead letter that a full queue refused is tried again after three minutes by default, which no run could wait for.
-ADVANCED_CONFIG = "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}]}].\n"
+# Nor for the once a minute that a channel looks for acks that are overdue.
+ADVANCED_CONFIG = (
+    "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 2000}, {channel_tick_interval, 1000}]}].\n"
+)
 _NORMAL_WATERMARK = "0.6"
 
 
@@ -33,6 +37,7 @@ class ManagedBroker(Broker):
         self._version = ""
         self._alarmed = False
         self._spent: list[str] = []
+        self._starting = threading.Lock()
 
     @abstractmethod
     def _launch(self, node: int) -> None: ...
@@ -55,9 +60,10 @@ class ManagedBroker(Broker):
 
     def start(self) -> None:
         """Returns once every node serves AMQP and its management API."""
-        for node in self.nodes:
-            if not self._is_running(node):
-                self._launch(node)
+        with self._starting:
+            for node in self.nodes:
+                if not self._is_running(node):
+                    self._launch(node)
         deadline = time.monotonic() + PATIENCE_S
         for node in self.nodes:
             while not self._is_serving(node):
@@ -81,13 +87,14 @@ class ManagedBroker(Broker):
                 )
             yield VirtualHost(self._host, self._amqp_ports, name, login, self._admin)
         finally:
-            self._spent += [f"vhosts/{name}", f"users/{name}"]
-            # If the run has left the broker down, these go when the next one ends.
+            with self._starting:
+                spent, self._spent = [*self._spent, f"vhosts/{name}", f"users/{name}"], []
             with suppress(BrokerError):
-                while self._spent:
+                while spent:
                     with suppress(NotFound):
-                        self.request("DELETE", self._spent[-1])
-                    self._spent.pop()
+                        self.request("DELETE", spent[-1])
+                    spent.pop()
+            self._spent += spent  # If the run has left the broker down, these go when the next one ends.
 
     def set_password(self, login: Login) -> None:
         self.request("PUT", f"users/{login.user}", {"password": login.password, "tags": ""})
@@ -100,6 +107,11 @@ class ManagedBroker(Broker):
         rows = json.loads(self.control("list_queues", "-p", vhost, "name", "leader", "--formatter", "json"))
         leader = next((str(row["leader"]) for row in rows if row["name"] == queue), "")
         return next((node for node in self.nodes if leader.startswith(f"node{node}@")), None)
+
+    def home_of(self, vhost: str, queue: str) -> int | None:
+        """The node that a classic queue is on."""
+        home = str(self.request("GET", path_of("queues", vhost, queue) + "?disable_stats=true").get("node"))
+        return next((node for node in self.nodes if home.startswith(f"node{node}@")), None)
 
     def control(self, *arguments: str) -> str:
         status, output = self._rabbitmqctl(self._a_running_node(), ["--silent", *arguments])

@@ -20,13 +20,13 @@ OUR_BROKER = need(
 
 
 class BrokerFault(SystemFault):
-    target = "broker"
+    usual_target = "broker"
     traits = frozenset({DISTURBS_PUBLISHING})
     needs: ClassVar[tuple[Need, ...]] = (A_SUBJECT, OUR_BROKER)
     takes_turns = True
 
     def broker(self, strike: Strike) -> BrokerPart:
-        return strike.system.parts.one(BrokerPart, self.target)
+        return strike.system.parts.one(BrokerPart, strike.target.name)
 
 
 async def once_it_answers(strike: Strike, request: Callable[[], Awaitable[object]]) -> None:

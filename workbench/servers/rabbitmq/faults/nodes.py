@@ -2,16 +2,20 @@
 
 import asyncio
 from asyncio import to_thread
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pamqp.commands import Queue
 
 from workbench.evidence.steps import Step
 from workbench.faults.base import DISCONNECTS, KILLS_A_NODE, Lasting
-from workbench.faults.needs import A_PUBLISH, need
+from workbench.faults.needs import A_COMMAND, A_PUBLISH, need
 from workbench.faults.strike import Strike
 from workbench.parts.fleet import Fleet
-from workbench.scenario.service import choose_broker
-from workbench.servers.rabbitmq.faults.base import OUR_BROKER, BrokerFault
+from workbench.scenario.service import Service, choose_broker
+from workbench.servers.rabbitmq.faults.base import OUR_BROKER, BrokerFault, once_it_answers
 from workbench.servers.rabbitmq.names import Names
-from workbench.servers.rabbitmq.part import NEEDS_A_CLUSTER
+from workbench.servers.rabbitmq.part import FROM_ANOTHER_NODE, NEEDS_A_CLUSTER
 from workbench.servers.rabbitmq.topology import Topology
 from workbench.wire.conditions import Standstill
 from workbench.wire.link import Link
@@ -21,9 +25,16 @@ A_CLUSTER = need(
     "it needs the three nodes of `--broker local`",
 )
 _A_QUORUM_INPUT = need(
-    lambda _, service: Topology(service, Names.of(service, ""), False).input.queue_type == "quorum",
+    lambda _, service: _input_type(service) == "quorum",
     "only a quorum queue has a leader",
 )
+_A_CLASSIC_INPUT = need(
+    lambda _, service: _input_type(service) == "classic", "only a classic queue lives on one node"
+)
+
+
+def _input_type(service: Service) -> str:
+    return Topology(service, Names.of(service, ""), False).input_type
 
 
 class BrokerRestart(BrokerFault):
@@ -31,6 +42,21 @@ class BrokerRestart(BrokerFault):
     touches = "connections that saw the broker go"
     traits = BrokerFault.traits | {DISCONNECTS}
     needs = (OUR_BROKER,)
+    needs_its_own_server = True
+
+    # With it, outputs stay in their queues from the fault's `at` until its end, as they do behind a slow consumer.
+    unread: bool = False
+
+    @asynccontextmanager
+    async def armed(self, strike: Strike) -> AsyncIterator[None]:
+        observer = self.broker(strike).observer
+        queues = observer.readers.keys() - observer.unread if self.unread else set()
+        observer.unread |= queues
+        await observer.until_unread()
+        try:
+            yield
+        finally:
+            observer.unread -= queues
 
     async def apply(self, strike: Strike) -> int:
         system, part, is_killed = strike.system, self.broker(strike), KILLS_A_NODE in self.traits
@@ -63,13 +89,13 @@ class LeaderKill(BrokerFault):
     touches = "leaders killed and replaced"
     traits = BrokerKill.traits | {NEEDS_A_CLUSTER}
     needs = (_A_QUORUM_INPUT, OUR_BROKER, A_CLUSTER)
-    in_random_plans = False
+    needs_its_own_server, in_random_plans = True, False
 
     async def apply(self, strike: Strike) -> int:
         part = self.broker(strike)
 
         async def leader() -> int | None:
-            return await to_thread(part.managed.leader_of, part.host.name, part.names.input_queue)
+            return await to_thread(part.managed.leader_of, part.host.name, part.input_queue)
 
         if (killed := await leader()) is None:
             return 0
@@ -83,18 +109,47 @@ class LeaderKill(BrokerFault):
         return int(is_replaced)
 
 
+class NodeDown(Lasting, BrokerFault):
+    """Of three nodes, the one that holds the classic input queue stops. The service is connected to another."""
+
+    kind: str = "node_down"
+    touches = "consumers that lost their queue"
+    traits = BrokerFault.traits | {NEEDS_A_CLUSTER, FROM_ANOTHER_NODE}
+    needs = (A_COMMAND, _A_CLASSIC_INPUT, OUR_BROKER, A_CLUSTER)
+    needs_its_own_server, in_random_plans = True, False
+
+    async def apply(self, strike: Strike) -> int:
+        system, part = strike.system, self.broker(strike)
+        consumers = [link for link in system.ledger.consuming if link.is_live]
+        if (home := await to_thread(part.managed.home_of, part.host.name, part.input_queue)) is None:
+            return 0
+        # A publish to a queue that is away is nacked, so the load would only be thinned.
+        with system.load.paused():
+            await to_thread(part.managed.stop_node, home, False)
+            await strike.lasts()
+            await to_thread(part.managed.start)
+            await once_it_answers(
+                strike, lambda: part.call(Queue.Declare, queue=part.input_queue, passive=True)
+            )
+        return sum(
+            "cancelled" in link.kinds or "error" in link.kinds or not link.is_live for link in consumers
+        )
+
+
 class MemoryAlarm(Lasting, BrokerFault):
     kind: str = "memory_alarm"
     touches = "publishers blocked"
     needs = (OUR_BROKER,)
     needs_step = A_PUBLISH
+    needs_its_own_server = True
 
     async def apply(self, strike: Strike) -> int:
         system, part = strike.system, self.broker(strike)
         has_subject = bool(system.parts.of(Fleet))
         # The alarm stops the input too. Deliveries wait for it, so that the service has work to publish.
         with system.proxy.under(Standstill(system.ledger.consuming.__contains__, "to_client")):
-            if system.ledger.consuming:
+            if system.ledger.consuming and not strike.is_aimed:
+                strike.let_the_load_go()
                 await system.soon(lambda: system.ledger.missing - system.ledger.published, 2)
             await to_thread(part.managed.set_memory_alarm, True)
         with system.collecting(["publish"]) as publishes:

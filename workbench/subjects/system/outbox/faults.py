@@ -27,7 +27,7 @@ _WAITERS = "select count(*) from pg_locks where not granted and pg_backend_pid()
 
 class RelayKill(ServiceKill):
     kind: str = "relay_kill"
-    target = "relay"
+    usual_target = "relay"
     traits = frozenset({DISTURBS_PUBLISHING})
     needs = (AN_OUTBOX,)
 
@@ -36,7 +36,7 @@ class NeighbourRelay(Lasting):
     """Another service's relay. It polls for its lock, as an idle one does, and then holds it, as a busy one does."""
 
     kind: str = "neighbour_relay"
-    target = "database"
+    usual_target = "database"
     touches = "neighbours that went for their lock"
     needs = (AN_OUTBOX,)
     in_full_suite = in_random_plans = False
@@ -46,7 +46,7 @@ class NeighbourRelay(Lasting):
 
     async def apply(self, strike: Strike) -> int:
         rig, next_note_ms, touched = strike.system.rig, 0.0, 0
-        url = strike.system.parts.one(DatabasePart, self.target).database.admin_url
+        url = strike.system.parts.one(DatabasePart, strike.target.name).database.admin_url
 
         def gauge(name: str, value: int = 1) -> None:
             rig.recorder.note(Gauge(at_ms=rig.clock.now_ms, name=name, value=value))
@@ -95,7 +95,7 @@ def _an_insert_with(name: str) -> Need:
 
 
 class VersionFault(SystemFault):
-    target = "load"
+    usual_target = "load"
     needs: ClassVar[tuple[Need, ...]] = (AN_OUTBOX, _an_insert_with("payload"), _an_insert_with("version"))
 
 
@@ -106,7 +106,7 @@ class VersionChange(Lasting, VersionFault):
     in_random_plans = False
 
     async def apply(self, strike: Strike) -> int:
-        rows = strike.system.parts.one(Rows, self.target)
+        rows = strike.system.parts.one(Rows, strike.target.name)
         versions, before = rows.versions, rows.written
         versions.current, versions.also = versions.current + 1, versions.current
         await strike.lasts()
@@ -119,7 +119,7 @@ class VersionMismatch(Momentary, VersionFault):
     touches = "rows whose payload has the wrong version"
 
     async def apply(self, strike: Strike) -> int:
-        versions, rig = strike.system.parts.one(Rows, self.target).versions, strike.system.rig
+        versions, rig = strike.system.parts.one(Rows, strike.target.name).versions, strike.system.rig
         versions.mismatches_due += 1
         strike.in_effect()
         await rig.until(lambda: not versions.mismatches_due or rig.phase != "running")

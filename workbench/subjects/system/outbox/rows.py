@@ -93,6 +93,13 @@ class Rows(Load):
             await asyncio.to_thread(count) if self._pending_query else len(ledger.missing - ledger.published)
         )
 
+    async def read_to_the_end(self) -> None:
+        """The table does not say which rows wait, only how many."""
+        ledger = self.system.ledger
+        if ledger.missing and not self.system.rig.ended_by and (pending := await self.backlog()):
+            for event_id in sorted(ledger.missing, key=ledger.published.__contains__)[:pending]:
+                self.system.record(Step("found", event_id, "the outbox", marks=("waiting",)))
+
     def _count_pending(self, connection: psycopg.Connection[Any]) -> int:
         rows = connection.execute(str(self._pending_query).encode()).fetchall()
         if len(rows) != 1 or not isinstance(rows[0][0], int):

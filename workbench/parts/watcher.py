@@ -1,0 +1,156 @@
+"""Watching all that inputs cause, for a service whose effects are learned or stated."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from zlib import crc32
+
+from workbench.evidence.records import EffectContent, Learned
+from workbench.evidence.steps import Step
+from workbench.parts.contents import Fields, compared, fields_in, is_bookkeeping, without_times
+from workbench.parts.expectations import Briefing, Effect, is_a_line, is_a_row, matches
+from workbench.parts.ids import json_value
+from workbench.parts.part import Part
+from workbench.scenario.event import Event
+from workbench.scenario.service import Service
+
+_KEPT_CONTENTS, _CONTENT_LENGTH, _LINE_LENGTH = 2_000, 2_000, 120
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+
+
+class Watcher(Part):
+    """Records each effect, and what is expected of each input, with a fingerprint of the fields that are compared."""
+
+    def __init__(self, service: Service, briefing: Briefing) -> None:
+        super().__init__("all effects")
+        lesson, self.clean_run = (briefing.lesson, briefing.clean_run) if service.effects else (None, None)
+        self._service, self.lesson = service, lesson
+        self._stated = service.expect or ()
+        learned = (name for effects in lesson.effects.values() for name, _ in effects) if lesson else ()
+        self.names = {*learned, *(one.effect for one in self._stated)}
+        self._rows: dict[str, Counter[tuple[str, int]]] = {}
+        self._expected: set[int] = set()
+        # Those that were expected, and those that were not, each have their own room.
+        self._kept: tuple[set[int], set[int]] = set(), set()
+        self._inputs, self._causing, self._most = 0, Counter[str](), Counter[str]()
+        self._examples: dict[str, str] = {}
+        self.has_seen_anonymous = False
+
+    def settings(self) -> Mapping[str, object]:
+        source = "learning" if self.clean_run else "learned" if self.lesson else "stated"
+        return {"service.effects": source, "service.effect": "any"}
+
+    @property
+    def expects_rows(self) -> bool:
+        return bool(self._rows)
+
+    def expect(self, event: Event, body: bytes) -> None:
+        """Call this before the input is sent."""
+        system, is_canary = self.system, self.system.ids.is_canary(event.id)
+        effects = [*self.lesson.effects.get(event.sequence, ())] if self.lesson else []
+        for one in self._stated:
+            if all(_is_among(json_value(body, path), wanted) for path, wanted in one.when.items()):
+                effects += [(one.effect, "")] * one.count
+        counts = Counter(name for name, _ in effects)
+        if not is_canary:
+            self._inputs += 1
+            self._causing.update(counts.keys())
+            self._most |= counts
+            self._examples |= {name: content for name, content in effects if name not in self._examples}
+        marked = [(name, self._fingerprint(content, is_expected=True)) for name, content in effects]
+        for name, fingerprint in marked:
+            system.record(Step("expect", event.id, name, amount=fingerprint))
+        if rows := Counter(effect for effect in marked if is_a_row(effect[0])):
+            self._rows[event.id] = rows
+        system.ledger.expect(event.id, Counter({name: n for name, n in counts.items() if not is_a_row(name)}))
+
+    def saw(self, name: str, body: bytes, event_id: str | None, marks: tuple[str, ...] = ()) -> bool:
+        """Returns whether it is of a kind that is expected. With no id, it belongs to the input in flight."""
+        system, is_anonymous = self.system, event_id is None
+        if any(matches(name, pattern) for pattern in self._service.ignore) or (
+            is_bookkeeping(name) and is_a_row(name)
+        ):
+            return True
+        name = self._stated_name(name)
+        is_expected = name in self.names
+        if is_anonymous and not is_a_row(name) and (self.clean_run or is_expected):
+            event_id = system.pacing.in_flight
+            self.has_seen_anonymous |= not is_a_line(name)
+        if is_a_line(name) and not (is_expected or self.clean_run):
+            return False
+        fields = fields_in(body, system.ids, event_id) if event_id and body else {}
+        if self.clean_run and event_id and not is_expected:
+            self.clean_run.effects[system.ids.sequence_of(event_id)].append(
+                Effect(name, fields, is_anonymous)
+            )
+        if is_expected or not is_a_line(name):
+            fingerprint = self._fingerprint(self._content(name, fields)) if is_expected else 0
+            system.record(Step("effect", event_id, name, marks=marks, amount=fingerprint))
+        return is_expected or bool(self.clean_run)
+
+    def saw_lines(self, part: str, text: bytes) -> None:
+        ids = self.system.ids
+        for line in filter(None, map(bytes.strip, text.splitlines())) if self._wants_lines else ():
+            words = _NUMBER.sub(
+                "N", without_times(ids.blanked(_COLOUR.sub("", line.decode(errors="replace"))))
+            )
+            self.saw(f"line {part}: {words[:_LINE_LENGTH]}", b"", ids.first(line))
+
+    def lacking_rows(self, part: str, rows: Iterable[tuple[str, bytes, str | None]]) -> int:
+        """How many inputs do not yet have the rows that they should in this database."""
+        found: Counter[tuple[str | None, str, int]] = Counter()
+        for name, body, event_id in rows:
+            if event_id and (name := self._stated_name(name)) in self.names:
+                content = self._content(name, fields_in(body, self.system.ids, event_id))
+                found[event_id, name, crc32(content.encode())] += 1
+        return sum(
+            any(found[event_id, *row] < n for row, n in wanted.items() if row[0].startswith(f"row {part}."))
+            for event_id, wanted in list(self._rows.items())
+            if self.system.ledger.is_owed(event_id)
+        )
+
+    async def close(self) -> None:
+        stated = {one.effect for one in self._stated}
+        for name in sorted(self.names):
+            self.system.rig.recorder.note(
+                Learned(
+                    effect=name,
+                    is_stated=name in stated,
+                    inputs=self._causing[name],
+                    of_inputs=self._inputs,
+                    times=self._most[name],
+                    example=self._examples.get(name, "")[:_CONTENT_LENGTH] or None,
+                    varying=sorted(self.lesson.varying.get(name, ())) if self.lesson else [],
+                )
+            )
+
+    @property
+    def _wants_lines(self) -> bool:
+        return bool(self.clean_run) or any(map(is_a_line, self.names))
+
+    def _stated_name(self, name: str) -> str:
+        return next((one.effect for one in self._stated if matches(name, one.effect)), name)
+
+    def _content(self, name: str, fields: Fields) -> str:
+        """Of a stated effect, only the number is compared."""
+        if not self.lesson or name not in self.lesson.varying:
+            return ""
+        return compared(fields, self.lesson.varying[name], self._service.ignore)
+
+    def _fingerprint(self, content: str, is_expected: bool = False) -> int:
+        fingerprint = crc32(content.encode())
+        kept = self._kept[not is_expected]
+        is_new = fingerprint not in self._expected and fingerprint not in kept
+        if is_expected:
+            self._expected.add(fingerprint)
+        if content and is_new and len(kept) < _KEPT_CONTENTS:
+            kept.add(fingerprint)
+            self.system.rig.recorder.note(
+                EffectContent(fingerprint=fingerprint, content=content[:_CONTENT_LENGTH])
+            )
+        return fingerprint
+
+
+def _is_among(value: object, wanted: object) -> bool:
+    return value in wanted if isinstance(wanted, list) else value == wanted

@@ -1,0 +1,1 @@
+"""HTTP: a dependency that services call, and inputs that are requests."""

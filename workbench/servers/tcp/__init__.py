@@ -1,0 +1,1 @@
+"""Any other server that a file starts, such as Redis or MongoDB."""
