@@ -50,7 +50,7 @@ def kinds() -> list[str]:
         for kind, fault in fault_kinds().items()
         if issubclass(fault, SystemFault)
         and fault.in_full_suite
-        and fault.target != "load"
+        and fault.usual_target != "load"
         and subject_for(kind)
     ]
 

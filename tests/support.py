@@ -93,13 +93,18 @@ def dedupe(context, emit):
     )
 
 
-def service_run(shared, faults, source=EXAMPLES / "service/careful.toml", **options):
-    """A short run on the broker that `shared` keeps. Tests run side by side, so real time is not demanded."""
+def service_run(shared, faults, source=EXAMPLES / "service/careful.toml", messages=None, **options):
+    """A short run on the broker that `shared` keeps. Tests run side by side, so real time is not demanded.
+
+    With `messages`, the load is counted and not timed, which is quicker.
+    """
     from workbench.api.running import run_plan
     from workbench.engine.interrupts import Interrupts
     from workbench.explore.launch import plan_run
 
     options["contract"] = {"real_time": False, **options.get("contract", {})}
+    if messages:
+        options = {"load": {"messages": messages}, **options}
     if faults is not None:
-        options = {"duration": "4s", "faults": faults, **options}
+        options = {"faults": faults, **({} if messages else {"duration": "4s"}), **options}
     return run_plan(plan_run(source, options), shared, "runs", None, False, Interrupts())

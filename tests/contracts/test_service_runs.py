@@ -30,7 +30,7 @@ for delivery, given, _ in channel.consume(os.environ["WORKBENCH_INPUT_QUEUE"]):
 
 @pytest.fixture
 def run_briefly(run_service):
-    return lambda **service: run_service([], duration="1s", events_per_second=20, service=service)
+    return lambda **service: run_service([], messages=20, service=service)
 
 
 def test_a_pact_from_pact_python_is_a_check_of_a_real_run(run_briefly, make, monkeypatch):

@@ -12,10 +12,10 @@ MISTAKES = ["{python}", str(EXAMPLES / "outbox/mistakes.py")]
 def outbox(drill):
     """A short run with these faults, and with a mistake in the relay or the consumer."""
 
-    def run(faults, relay=None, consumer=None, patience="4s", **table):
+    def run(faults, relay=None, consumer=None, patience="6s", duration="2s", **table):
         return drill(
             "outbox",
-            duration="4s",
+            duration=duration,
             faults=faults,
             outbox=table | ({"relay": [*MISTAKES, relay]} if relay else {}),
             service={"command": consumer if isinstance(consumer, list) else [*MISTAKES, consumer]}
@@ -27,6 +27,7 @@ def outbox(drill):
     return run
 
 
+@pytest.mark.long
 def test_each_committed_row_takes_effect_once_through_every_crash(drill):
     run = drill("outbox")
     assert run.verdict == "pass", str(run)
@@ -37,21 +38,26 @@ def test_each_committed_row_takes_effect_once_through_every_crash(drill):
     assert run.charts.timeline().to_dict()["datasets"]["latency"]
 
 
+@pytest.mark.long
 def test_an_inbox_after_an_idempotent_handler_is_right_too_on_an_installed_server(outbox):
     faults = [
         {"kind": "service_kill", "at": "500ms", "after": "commit"},
         {"kind": "database_reset", "at": "2500ms"},
         {"kind": "database_kill", "at": "3500ms"},
     ]
-    run = outbox(faults, consumer=["{reference}", "inbox", "--after"], patience="30s", postgres=17)
+    run = outbox(
+        faults, consumer=["{reference}", "inbox", "--after"], patience="30s", duration="4s", postgres=17
+    )
     assert (run.verdict, "PostgreSQL 17" in run.summary.subject) == ("pass", True), str(run)
 
 
+@pytest.mark.long
 def test_marking_before_the_confirm_loses_rows(outbox):
     run = outbox(
         [{"kind": "half_open", "at": "1s", "for": "200ms", "connections": "publishing"}],
         "MarkBeforeConfirm",
         patience="15s",
+        duration="4s",
     )
     assert fired(run) == {"no_loss"}, str(run)
     assert {found.detail for found in run.checks["no_loss"].findings} == {
@@ -62,7 +68,7 @@ def test_marking_before_the_confirm_loses_rows(outbox):
 def test_without_a_reaper_the_rows_of_a_killed_relay_are_stuck(outbox):
     # The rate gives each batch several rows, and all but the first are cut off.
     faults = [
-        {"kind": "database_latency", "at": "0s", "for": "3s"},
+        {"kind": "database_latency", "at": "0s", "for": "2s"},
         {"kind": "relay_kill", "at": "1s", "after": "publish"},
     ]
     run = outbox(faults, "NoReaper")
@@ -71,14 +77,14 @@ def test_without_a_reaper_the_rows_of_a_killed_relay_are_stuck(outbox):
 
 
 def test_an_inbox_row_before_the_effect_loses_the_event_in_hand(outbox):
-    run = outbox([{"kind": "service_kill", "at": "1s", "after": "commit"}], consumer="InboxBeforeEffect")
+    run = outbox([{"kind": "service_kill", "at": "0s", "after": "commit"}], consumer="InboxBeforeEffect")
     assert fired(run) == {"no_loss"}, str(run)
     [lost] = culprits(run, "no_loss")
     assert column(run, f"select arrivals from fates where event_id = '{lost}'") == [2]
 
 
 def test_without_an_inbox_a_kill_between_effect_and_ack_applies_it_twice(outbox):
-    run = outbox([{"kind": "service_kill", "at": "1s", "after": "effect"}], consumer="NoInbox")
+    run = outbox([{"kind": "service_kill", "at": "0s", "after": "effect"}], consumer="NoInbox")
     assert fired(run) == {"no_repeat"}, str(run)
 
 
@@ -90,11 +96,17 @@ def test_a_row_that_escapes_its_rollback_is_a_ghost(outbox):
 
 @pytest.mark.parametrize("relay", [None, "NoLock"])
 def test_two_relays_exclude_each_other_only_with_the_lock(drill, relay):
-    run = drill("outbox-relays", outbox={"relay": [*MISTAKES, relay]} if relay else None)
+    run = drill(
+        "outbox-relays",
+        duration="4s",
+        faults=[{"kind": "database_latency", "at": "0s", "for": "4s", "delay": "15ms"}],
+        outbox={"relay": [*MISTAKES, relay]} if relay else None,
+    )
     assert fired(run) == ({"published_once"} if relay else set()), str(run)
     assert len(column(run, "from connections where publishes > 0")) == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("lock_id", [900_002, 900_001])
 def test_a_neighbour_starves_the_relay_only_if_they_share_a_lock_id(drill, lock_id):
     run = drill("outbox-lock", neighbour_lock_id=lock_id)
@@ -134,7 +146,7 @@ def test_only_a_relay_that_tried_was_starved_and_its_exit_is_its_own(drill, rela
     check = run.checks["not_starved"]
     assert (fired(run), check.status) == ({"not_starved"}, status), str(run)
     assert "not seen to try" in check.note if relay == "Away" else check.examples
-    assert "the relay exited by itself once, and was restarted" in run.summary.diagnoses
+    assert "the relay exited with status 3" in run.summary.diagnoses
 
 
 def test_confirms_are_lost_from_a_publish_however_seldom_the_relay_polls():
@@ -142,13 +154,17 @@ def test_confirms_are_lost_from_a_publish_however_seldom_the_relay_polls():
     assert [fault.get("after") for fault in faults if fault["kind"] == "lose_confirms"] == ["publish"]
 
 
+@pytest.mark.long
 def test_a_relay_from_which_a_policy_hides_its_rows_is_stuck(run_service):
     run = run_service(None, EXAMPLES / "outbox/tenants.toml")
     assert (run.verdict, run.counts["lost"], run.counts["stuck"] > 50) == ("fail_contract", 0, True)
     assert "row-level security" in run.summary.diagnoses[0]
 
 
-VERSIONS = [{"kind": "version_change", "at": "1s", "for": "1s"}, {"kind": "version_mismatch", "at": "3s"}]
+VERSIONS = [
+    {"kind": "version_change", "at": "300ms", "for": "700ms"},
+    {"kind": "version_mismatch", "at": "1400ms"},
+]
 
 
 def test_versions(drill):

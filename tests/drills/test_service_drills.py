@@ -19,7 +19,7 @@ def details(run, check):
 
 
 def test_rotation(drill):
-    run = drill("credential-rotation")
+    run = drill("credential-rotation", duration="5s")
     # A connection that is cut between a publish and its ack rightly brings an excused repeat.
     assert run.passed and run.checks["refusals_end"].examined >= 2, str(run)
 
@@ -27,6 +27,7 @@ def test_rotation(drill):
 @pytest.mark.parametrize(
     ("side", "worker"), [("broker", "Quick"), ("service", "Quick"), ("both", "KeepsItsFirstUrl")]
 )
+@pytest.mark.long
 def test_a_secret_that_changed_on_one_side_fails(drill, side, worker):
     run = drill("credential-rotation", mistaken(worker), side=side, deadline="3s", duration="5s")
     assert {"refusals_end", "nothing_stuck"} <= fired(run), str(run)
@@ -34,6 +35,7 @@ def test_a_secret_that_changed_on_one_side_fails(drill, side, worker):
 
 
 @pytest.mark.parametrize("to", ["quorum", "broker"])
+@pytest.mark.long
 def test_migration(drill, to):
     run = drill("migration", to=to, duration="6s")
     assert (run.passed, run.checks["queues_drained"].status) == (True, "held"), str(run)
@@ -41,11 +43,13 @@ def test_migration(drill, to):
     assert len(run.sql("from connections where publishes > 0").fetchall()) == 2
 
 
+@pytest.mark.long
 def test_retiring_the_old_consumers_at_once_strands_the_backlog(drill):
     run = drill("migration", retire="at_once", duration="5s", rate=200, contract={"recover_within": "4s"})
     assert {"nothing_stuck", "queues_drained"} <= fired(run), str(run)
 
 
+@pytest.mark.long
 def test_a_consumer_that_insists_on_a_classic_queue_fails_the_migration(drill):
     run = drill(
         "migration", mistaken("InsistsOnClassic", recover_within="3s"), duration="5s", lag="0s", quiet="1s"
@@ -54,6 +58,7 @@ def test_a_consumer_that_insists_on_a_classic_queue_fails_the_migration(drill):
     assert "PRECONDITION_FAILED" in " ".join(run.summary.diagnoses)
 
 
+@pytest.mark.long
 def test_every_rejected_message_is_accounted_for(drill):
     run = drill("dead-letter", contract={"recover_within": "60s"})
     assert (run.verdict, fired(run)) == ("pass_with_expected_degradation", set()), str(run)
@@ -69,6 +74,7 @@ def test_a_full_queue_that_drops_its_head_loses_rejected_messages(drill):
     assert fired(run) == {"no_loss", "rejections_accounted"}, str(run)
 
 
+@pytest.mark.long
 def test_a_rolling_deploy_gives_one_effect_each_and_says_what_happened_to_order(drill):
     run = drill("rolling-deploy")
     assert (run.verdict, run.summary.faults[0]["touched"]) == ("pass", 3), str(run)
@@ -84,6 +90,7 @@ def test_a_replica_that_dies_before_its_ack_repeats_an_effect(drill):
 QUICK = {"base": "800ms", "cap": "1600ms", "jitter": "100ms"}
 
 
+@pytest.mark.long
 def test_the_reference_follows_its_stated_back_off(drill):
     run = drill("reconnect")
     assert (run.passed, run.checks["backoff_followed"].examined) == (True, 4), str(run)
@@ -105,12 +112,14 @@ def test_a_base_of_ten_milliseconds_where_five_seconds_is_stated(drill):
     assert "where 5000 to 6000 ms is stated" in details(run, "backoff_followed")[0]
 
 
+@pytest.mark.long
 def test_no_reset_a_leak_and_an_attempt_after_shutdown(drill):
     run = drill("reconnect", mistaken("NeverResetsLeaksAndLingers"), **QUICK)
     assert fired(run) == {"backoff_reset", "nothing_leaked", "quiet_after_shutdown"}, str(run)
     assert "open channels rose from 1" in details(run, "nothing_leaked")[0]
 
 
+@pytest.mark.long
 def test_a_silent_stop_at_the_limit_of_attempts(drill):
     run = drill("reconnect", mistaken("GivesUpQuietly", recover_within="2s"), attempts=2, **QUICK)
     assert details(run, "never_gave_up")[0].startswith("after 2 attempts it made no more"), str(run)

@@ -60,7 +60,7 @@ def test_secrets_in_the_file_reach_the_service_and_no_stored_copy(run_service, m
         "input": {"headers": {"Authorization": "Bearer planted-in-a-header"}},
         "capture": True,
     }
-    run = run_service([], duration="1s", events_per_second=10, service=service)
+    run = run_service([], messages=4, service=service)
     assert run.verdict == "pass"
     assert (
         Path("got").read_text() == "planted-in-the-environment planted-in-a-flag Bearer planted-in-a-header"
@@ -103,7 +103,7 @@ def test_a_service_that_prints_and_publishes_its_environment(run_service, shared
             "variables": {"password": "MQ_PASS"},
             "capture": True,
         }
-        run = run_service([], broker="env:THEIRS", duration="1s", events_per_second=10, service=service)
+        run = run_service([], broker="env:THEIRS", messages=4, service=service)
     assert run.verdict == "pass"
     assert json.loads(column(run, "select body from published")[0])["MQ_PASS"] == "***"
     assert "planted" not in all_that_is_kept(run)

@@ -1,7 +1,5 @@
 """Whether each aimed fault of a run struck on its frame, going by the steps alone."""
 
-from workbench.scenario.faults import fault_kinds
-
 _CUT = "reset refuse half_open service_kill relay_kill broker_kill database_reset"
 _STAND_STILL = "partition latency service_freeze"
 _STEPS = """
@@ -38,7 +36,7 @@ def _miss(fault, steps):
     passed = [step for step in later if not step["lost"]]
     if passed and passed[0]["at_ms"] < fault["in_effect_ms"]:
         return "a frame passed before the fault was in effect"
-    target = fault_kinds()[fault["kind"]].target
+    target = fault["target"]
     links = {step["link"] for step in steps if step["position"] < fault["start_position"]}
     concerned = [
         step for step in passed if step["link"] in links and target in (step["part"], step["server"])

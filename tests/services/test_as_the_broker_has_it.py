@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from services.workers import numbered, worker
+from services.workers import numbered, within, worker
 from support import column, culprits, fired, write
 
 import workbench as wb
@@ -31,7 +31,7 @@ def test_properties_and_names_that_only_the_broker_takes(run_service):
         input={"queue": "commandes reçues (新)"},
         output={"queue": "übrig", "exchange": "résultats"},
     )
-    run = run_service([], service, duration="1s")
+    run = run_service([], service, 8)
     assert run.verdict == "pass", run.reasons
     in_turn = "select event_id from sightings where point = '{}' order by position"
     assert column(run, in_turn.format("confirm")) == column(run, in_turn.format("publish")) != []
@@ -49,7 +49,7 @@ def test_a_defined_queue_keeps_its_type(run_service, queue, more, kind):
     setup = f"""pika.BlockingConnection(pika.URLParameters(os.environ['WORKBENCH_AMQP_URL'])).channel().queue_declare(
         'work', durable=True, arguments={{'x-queue-type': {kind!r}}})"""
     given = definitions(queues=[{"name": "work", **queue}], **more)
-    run = run_service([], worker(setup=setup, definitions=given, input={"queue": "work"}), duration="300ms")
+    run = run_service([], worker(setup=setup, definitions=given, input={"queue": "work"}), 2)
     assert run.verdict == "pass", run.reasons
 
 
@@ -67,8 +67,8 @@ def test_a_queue_with_its_own_dead_letter_exchange_keeps_its_route(run_service):
         ],
     )
     service = worker(REJECTING, definitions=given, input={"queue": "work", "dead_letter_queue": "parked"})
-    run = run_service([{"kind": "poison"}], service, duration="1s")
-    assert (run.verdict, run.counts["dead_lettered"]) == ("pass_with_expected_degradation", 1), run.reasons
+    run = run_service([{"kind": "poison"}], service, 8)
+    assert (run.verdict, run.counts["dead_lettered"]) == ("pass", 1), run.reasons
 
 
 SOCKET = """import socket, urllib.parse
@@ -111,14 +111,14 @@ def test_rows_that_were_there_before_a_query_that_failed_at_first_are_not_effect
 db.execute("create table effects as select 'of an earlier run' as id")"""
     work = "number == 5 or db.execute('insert into effects values (?)', [name])"
     service = worker(work, setup, output={"sql": "select id from effects", "database": "DB"})
-    run = run_service([], service, duration="500ms", contract={"recover_within": "2s"})
+    run = run_service([], service, 6, **within("2s"))
     assert (fired(run), culprits(run, "no_loss")) == ({"no_loss"}, numbered(run, 5))
 
 
 def test_a_run_leaves_no_process_user_or_virtual_host_even_if_it_raises(run_service, shared):
     setup = """import subprocess
 subprocess.run(['sh', '-c', 'sleep 600 & echo $! > detached'], env={'PATH': os.defpath}, start_new_session=True)"""
-    assert run_service([], worker(setup=setup), duration="300ms").passed
+    assert run_service([], worker(setup=setup), 2).passed
     pid = int(Path("detached").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     broker = shared_broker(shared, choose_broker(None, False))

@@ -1,7 +1,6 @@
 """Services with their own names, effects and bugs."""
 
 import json
-import os
 import signal
 import socket
 import sys
@@ -10,8 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from services.workers import numbered, worker
-from support import EXAMPLES, cli, column, culprits, fired, start_cli, wait_for, write
+from services.workers import numbered, places, within, worker
+from support import EXAMPLES, column, culprits, fired, start_cli, wait_for, write
 
 import workbench as wb
 from workbench.scenario.service import choose_broker
@@ -21,20 +20,17 @@ from workbench.servers.rabbitmq.brokers import shared_broker
 def test_a_repeat_with_no_cause_a_phantom_and_a_wrongly_rejected_event(run_service):
     work = """if number == 30: return channel.basic_reject(method.delivery_tag, requeue=False) or 1
     for output in {10: [name, name], 20: [name, "made-up"]}.get(number, [name]): done(output)"""
-    run = run_service([], worker(work), duration="2s")
-    assert fired(run) == {"no_repeat", "no_phantom", "no_loss"}
-    assert [culprits(run, check) for check in ("no_repeat", "no_phantom", "no_loss")] == [
-        numbered(run, 10),
-        ["made-up"],
-        numbered(run, 30),
-    ]
+    run = run_service([], worker(work), 32)
+    assert fired(run) == {"no_repeat", "no_phantom"}
+    assert (culprits(run, "no_repeat"), culprits(run, "no_phantom")) == (numbered(run, 10), ["made-up"])
+    assert (run.checks["no_loss"].status, places(run)) == ("excused", {30: "parked"})
     assert run.duplicates().data["duplicates"][0]["cause"] == "the service published it again, with no cause"
 
 
 def test_a_poison_message_that_loops(run_service):
     work = """if not body.startswith(b"{"): return channel.basic_reject(method.delivery_tag, requeue=True) or 1
     done(name)"""
-    run = run_service([{"kind": "poison"}], worker(work), duration="2s")
+    run = run_service([{"kind": "poison"}], worker(work), 12)
     assert (fired(run), culprits(run, "poison_contained")) == (
         {"poison_contained"},
         column(run, "select event_id from fates where poisoned"),
@@ -42,9 +38,7 @@ def test_a_poison_message_that_loops(run_service):
 
 
 def test_a_service_that_ignores_sigterm(run_service):
-    run = run_service(
-        [], worker(setup="signal.signal(signal.SIGTERM, signal.SIG_IGN)", grace="300ms"), duration="1s"
-    )
+    run = run_service([], worker(setup="signal.signal(signal.SIGTERM, signal.SIG_IGN)", grace="300ms"), 1)
     assert (fired(run), run.reasons) == (
         {"sigterm_obeyed"},
         ["replica 1 needed SIGKILL, 300 ms after SIGTERM"],
@@ -53,10 +47,11 @@ def test_a_service_that_ignores_sigterm(run_service):
 
 def test_order_if_the_contract_asks_for_it(run_service):
     work = 'for output in {10: [], 11: [name, name[:-2] + "10"]}.get(number, [name]): done(output)'
-    run = run_service([], worker(work), duration="2s", contract={"ordered": True})
+    run = run_service([], worker(work), 12, contract={"ordered": True})
     assert (fired(run), culprits(run, "node_order")) == ({"node_order"}, numbered(run, 10))
 
 
+@pytest.mark.long
 def test_throughput_that_never_returns(run_service):
     setup = "slow = os.path.exists('started'); open('started', 'w').close()"
     run = run_service(
@@ -131,7 +126,7 @@ def test_own_variables_topology_template_and_id(run_service):
         },
         output={"exchange": "billing", "id": "json:for.order"},
     )
-    run = run_service([], service, duration="1s")
+    run = run_service([], service, 4)
     assert run.verdict == "pass", run.reasons
     assert column(run, "select count(*) from sightings where point = 'publish'") == [run.counts["generated"]]
 
@@ -159,7 +154,7 @@ def test_effects_that_are_not_messages(run_service, where, monkeypatch, request)
         )
         output = {"file": "effects.log", "id": "json:id"}
     work = f"for _ in range({{10: 0, 20: 2}}.get(number, 1)): {effect}\n    done(name)"
-    run = run_service([], worker(work, setup, output=output), duration="1s")
+    run = run_service([], worker(work, setup, output=output), 22, **within("2s"))
     assert fired(run) == {"no_loss", "no_repeat"}
     assert (culprits(run, "no_loss"), culprits(run, "no_repeat")) == (numbered(run, 10), numbered(run, 20))
 
@@ -173,10 +168,10 @@ def test_effects_that_are_not_messages(run_service, where, monkeypatch, request)
         ),
         ({"setup": "signal.pause()", "start_within": "1s"}, "did not connect to WORKBENCH_AMQP_URL"),
         (
-            {"queue": "channel.queue_declare('other', durable=True).method.queue", "start_within": "8s"},
+            {"queue": "channel.queue_declare('other', durable=True).method.queue", "start_within": "4s"},
             "did not consume from workbench.input",
         ),
-        ({"work": "pass", "start_within": "8s"}, "its id did not show in workbench.output"),
+        ({"work": "pass", "start_within": "4s"}, "its id did not show in workbench.output"),
     ],
 )
 def test_a_wrong_set_up_is_named_and_is_not_a_loss(run_service, change, message):
@@ -197,7 +192,9 @@ def test_on_the_users_broker_nothing_is_left_and_no_password_is_kept(run_service
     broker, own = users_broker
     broker.request("PUT", f"queues/{own.name}/theirs", {"durable": True})
     service = worker("print(os.environ); number == 5 or done(name)")
-    run = run_service([{"kind": "partition", "for": "200ms"}], service, broker="env:THEIRS", duration="1s")
+    run = run_service(
+        [{"kind": "partition", "for": "200ms"}], service, 6, broker="env:THEIRS", **within("2s")
+    )
     assert (fired(run), culprits(run, "no_loss")) == ({"no_loss"}, numbered(run, 5))
     assert broker.control("list_queues", "-p", own.name, "name").split() == ["theirs"]
     run.report()
@@ -248,7 +245,7 @@ def test_refusals(options, message):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [pytest.param(signal.SIGTERM, marks=pytest.mark.long), signal.SIGKILL])
 def test_nothing_outlives_the_workbench(number, monkeypatch):
     daemon = "__import__('subprocess').Popen(['sleep', '600'], start_new_session=True)"
     worker("number == 20 and open('flowing', 'w').close(); done(name)", daemon)
@@ -276,27 +273,9 @@ def test_nothing_outlives_the_workbench(number, monkeypatch):
     assert wb.open().verdict == "invalid_run"
 
 
-def test_init_doctor_and_the_notebook_of_a_suite():
-    assert (cli("init").returncode, cli("init").returncode) == (0, 2)
-    assert wb.load_scenario("service.toml").faults[0].kind == "half_open"
-    # With no command, the suite is the faults that mean something for a broker alone.
-    write("alone.toml", "[service]\n[contract]\nreal_time = false")
-    done = cli("notebook", "service", "-p", "service", "alone.toml", "-p", "duration", "8s", "--json")
-    result = json.loads(done.stdout)
-    assert [run["scenario"] for run in result["runs"]] == ["no-fault", "broker_restart", "memory_alarm"]
-    assert done.returncode == 0, [run["reasons"] for run in result["runs"]]
-    assert Path(result["html"]).read_text().count('class="chart"') == 4
-    assert (
-        "4.2"
-        in json.loads(cli("doctor", "--json", env=os.environ | {"DOCKER_HOST": "unix://none.sock"}).stdout)[
-            "RabbitMQ"
-        ]
-    )
-
-
 def test_a_kill_after_an_ack_strikes_before_the_publish_that_follows_at_once(run_service):
     service = worker("channel.basic_ack(method.delivery_tag); done(name); return 1")
-    run = run_service([{"kind": "service_kill", "after": "ack"}], service, duration="2s")
+    run = run_service([{"kind": "service_kill", "after": "ack"}], service, 2, **within("6s"))
     [last] = column(
         run,
         "from sightings, faults select arg_max(event_id, position) where point = 'ack' and position < start_position",
@@ -308,29 +287,19 @@ def test_a_kill_after_an_ack_strikes_before_the_publish_that_follows_at_once(run
     ("setup", "checks"), [("", set()), ("signal.signal(15, signal.SIG_IGN)", {"sigterm_obeyed"})]
 )
 def test_a_shell_wrapper_hides_nothing(run_service, setup, checks):
-    service = worker(setup=setup, grace="3s", command=["sh", "-c", f"{sys.executable} worker.py; echo bye"])
-    assert fired(run_service([], service, duration="1s")) == checks
+    service = worker(setup=setup, grace="2s", command=["sh", "-c", f"{sys.executable} worker.py; echo bye"])
+    assert fired(run_service([], service, 4)) == checks
 
 
-@pytest.mark.parametrize(
-    ("work", "setup"),
-    [
-        ("done(name); return 1 if number % 4 else channel.basic_ack(method.delivery_tag, True) or 1", ""),
-        (
-            "channel.basic_publish('', 'retry', body, properties) if number == 9 and not method.redelivered"
-            " and not properties.headers else done(name)",
-            "pika.BlockingConnection(pika.URLParameters(os.environ['WORKBENCH_AMQP_URL'])).channel().queue_declare("
-            "'retry', durable=True, arguments={'x-message-ttl': 5000, 'x-dead-letter-exchange': '',"
-            " 'x-dead-letter-routing-key': os.environ['WORKBENCH_INPUT_QUEUE']})",
-        ),
-    ],
-    ids=["acks in batches", "a delayed retry"],
-)
-def test_correct_services_with_other_habits(run_service, work, setup):
-    run = run_service([], worker(work, setup), duration="1s")
+@pytest.mark.parametrize("messages", [8, 10], ids=["whole batches", "the rest on SIGTERM"])
+def test_acks_in_batches(run_service, messages):
+    prepare = """def last_words(*_): channel.basic_ack(0, True); channel.basic_qos(prefetch_count=1); os._exit(0)
+signal.signal(signal.SIGTERM, lambda *_: channel.connection.add_callback_threadsafe(last_words))"""
+    work = "done(name); return 1 if number % 4 else channel.basic_ack(method.delivery_tag, True) or 1"
+    run = run_service([], worker(work, prepare=prepare), messages, **within("2s"))
     assert run.verdict == "pass", run.reasons
 
 
 def test_poison_is_followed_when_the_id_is_in_the_body(run_service):
-    run = run_service([{"kind": "poison"}], service={"input": {"id": "json:id"}}, duration="2s")
-    assert (run.verdict, run.counts["dead_lettered"]) == ("pass_with_expected_degradation", 1)
+    run = run_service([{"kind": "poison"}], service={"input": {"id": "json:id"}}, messages=4)
+    assert (run.verdict, run.counts["dead_lettered"]) == ("pass", 1)

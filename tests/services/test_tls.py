@@ -35,6 +35,7 @@ class TlsBroker(LocalBroker):
         )
 
 
+@pytest.mark.long
 def test_network_faults_over_tls_and_certificates_that_will_not_do(run_service, shared, monkeypatch):
     broker = TlsBroker(choose_broker(None, False), shared.reaper)
     with closing(broker), broker.virtual_host("quorum") as vhost:
@@ -45,11 +46,11 @@ def test_network_faults_over_tls_and_certificates_that_will_not_do(run_service, 
             return run_service(faults, broker="env:THEIRS", **options)
 
         faults = [
-            {"kind": "reset", "at": "200ms", "after": "publish"},
-            {"kind": "service_kill", "at": "1s", "after": "effect"},
-            {"kind": "partition", "at": "2s", "for": "200ms", "after": "ack", "nth": 20},
+            {"kind": "reset", "after": "publish"},
+            {"kind": "service_kill", "after": "effect"},
+            {"kind": "partition", "for": "200ms", "after": "ack", "nth": 2},
         ]
-        done = run(faults, broker.files, duration="5s")
+        done = run(faults, broker.files, messages=20)
         assert (done.passed, done.checks["faults_witnessed"].examined) == (True, 3), done.reasons
         assert "CERTIFICATE_VERIFY_FAILED" in run([], {}).reasons[0]
         assert "cannot set up the queues" in run([], {"cacertfile": broker.files["cacertfile"]}).reasons[0]

@@ -5,8 +5,13 @@ from support import column, write
 WORKER = """
 import json, os, signal, sqlite3, sys, time, pika
 {setup}
-channel = pika.BlockingConnection(pika.URLParameters(os.environ[{url!r}])).channel()
+channel = pika.BlockingConnection(pika.URLParameters(os.environ[{url!r}] + {query!r})).channel()
 channel.basic_qos(prefetch_count=5)
+INPUT, seen = os.environ["WORKBENCH_INPUT_QUEUE"], set()
+{prepare}
+
+def is_first(key):
+    return key not in seen and not seen.add(key)
 
 def done(message_id):
     channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", pika.BasicProperties(message_id=message_id))
@@ -29,11 +34,30 @@ def worker(
     work="done(name)",
     setup="",
     url="WORKBENCH_AMQP_URL",
-    queue='os.environ["WORKBENCH_INPUT_QUEUE"]',
+    queue="INPUT",
+    prepare="",
+    query="",
     **service,
 ):
-    write("worker.py", WORKER.format(work=work, setup=setup, url=url, queue=queue))
+    """`setup` runs before it connects, and `prepare` after. It acknowledges a message if `work` returns None."""
+    write(
+        "worker.py", WORKER.format(work=work, setup=setup, url=url, queue=queue, prepare=prepare, query=query)
+    )
     return {"service": {"command": ["{python}", "worker.py"], **service}}
+
+
+def within(length, **terms):
+    return {"contract": {"recover_within": length, **terms}}
+
+
+def places(run):
+    """By number, where each input ended that is not simply done."""
+    query = "select event_key >> 10, place from raw.places where place <> 'done'"
+    return dict(run.sql(query).fetchall())
+
+
+def diagnosed(run, words):
+    return any(words in text for text in run.summary.diagnoses)
 
 
 def numbered(run, *numbers):
