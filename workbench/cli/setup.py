@@ -3,8 +3,10 @@
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,14 +14,88 @@ import workbench as wb
 from workbench.cli.common import common_options, show, write_file
 from workbench.errors import InputError
 
+_HOW_TO_INIT = "put its command after --, as in: workbench init --sample order.json -- node worker.js"
 
-@click.command()
+
+class _WithACommand(click.Command):
+    """All that follows `--` is the parameter `command`, so that it cannot be taken for the folder."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if rest := super().parse_args(ctx, args[:end]):
+            raise InputError(f"{rest[0]!r} is one argument too many; {_HOW_TO_INIT}")
+        if args[end:] == ["--"]:
+            raise InputError(f"nothing follows --; {_HOW_TO_INIT}")
+        ctx.params["command"] = args[end + 1 :]
+        return []
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
+@click.command(cls=_WithACommand, context_settings={"allow_extra_args": True})
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-def init(folder: Path) -> None:
-    """Write a service.toml to start from, and copy the notebooks.
+@click.option(
+    "--sample",
+    "samples",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="One real input message. Give one for each kind.",
+)
+@click.option("--id", metavar="PLACE", help="Where its id is, such as json:order.id. [guessed]")
+@click.option(
+    "--listen", type=click.IntRange(1, 65_535), metavar="PORT", help="The broker's port, if it is built in."
+)
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable, such as URL={broker.url}.")
+@click.option(
+    "--start-within", metavar="TIME", help="How long to wait for an application that starts slowly."
+)
+@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="[FOLDER/service.toml]")
+def init(folder: Path, command: list[str], **options: Any) -> None:
+    """Write a service.toml.
 
-    Files that are already there are left as they are.
+    With a COMMAND, run that application once in FOLDER, say what it does, and write its file. With none, write
+    one to fill in, and copy the notebooks. Files that are already there are left as they are.
     """
+    if command:
+        _look_at(folder, command, **options)
+    elif any(options.values()):
+        raise InputError(f"these options describe an application; {_HOW_TO_INIT}")
+    else:
+        _copy_the_templates(folder)
+
+
+def _look_at(folder: Path, command: list[str], env: Sequence[str], output: Path | None, **given: Any) -> None:
+    from workbench.engine.interrupts import Interrupts
+    from workbench.explore.first_look import Application, first_look
+    from workbench.infra.shared import Shared
+    from workbench.views.first_file import first_file
+    from workbench.views.first_look import first_look_document, why_not_started
+
+    file, interrupts = output or folder / "service.toml", Interrupts()
+    if os.path.lexists(file):
+        raise InputError(f"{file} is already there, and was left as it is; remove it, or add --output FILE")
+    if not (file.parent.is_dir() and os.access(file.parent, os.W_OK)):
+        raise InputError(f"cannot write {file}: {file.parent} is no folder that can be written to")
+    if not all("=" in one for one in env):
+        raise InputError("--env takes NAME=VALUE, as in --env 'AMQP_URL={broker.url}'")
+    application = Application(command, folder, env=dict(one.split("=", 1) for one in env), **given)
+    with interrupts.from_signals(), Shared() as shared:
+        look = first_look(application, shared, interrupts)
+    if interrupts.requests:
+        raise click.Abort
+    if not look.has_started:
+        raise InputError(why_not_started(look))
+    try:
+        with file.open("x", encoding="utf-8") as opened:
+            opened.write(first_file(look, file))
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    show(first_look_document(look, file), as_json=False)
+
+
+def _copy_the_templates(folder: Path) -> None:
     from workbench.views.built_in import built_in_notebooks
 
     sources = {folder / "service.toml": Path(__file__).with_name("service.toml")}

@@ -23,6 +23,10 @@ def parts_named(texts: Iterable[str], key: str, known: Mapping[str, Collection[s
     return named
 
 
+def names_in(text: str) -> list[str]:
+    return [found[1] for found in _PLACEHOLDER.finditer(text) if found[2] in FIELDS]
+
+
 def with_addresses(text: str, address: _Address, own: str) -> str:
     """`address` gives nothing for a name that is no part's."""
     return _PLACEHOLDER.sub(lambda found: address(found[1] or own).get(found[2] or "port", found[0]), text)
