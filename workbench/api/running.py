@@ -1,18 +1,23 @@
 """Running a scenario or a suite."""
 
 import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from workbench.api.reading import PathLike
 from workbench.engine.interrupts import Interrupts
 from workbench.errors import InputError
+from workbench.evidence import layout
 from workbench.evidence.layout import DEFAULT_OUTPUT_DIR
 from workbench.explore.launch import Plan, launch, plan_run
 from workbench.infra.shared import Shared
+from workbench.judge.results import to_json
 from workbench.scenario import loading
 from workbench.scenario.loading import ScenarioSource
-from workbench.search.suites import plan_suite, why_moot
+from workbench.search.suites import SuitePlan, plan_suite
 from workbench.search.unstartable import as_unstartable
 from workbench.views.many import Suite
 from workbench.views.progress import Draw, of_a_run, progress_bar
@@ -47,22 +52,48 @@ def suite(
     name_or_file: PathLike,
     *,
     output_dir: PathLike = DEFAULT_OUTPUT_DIR,
-    progress: bool = True,
+    progress: bool | Draw = True,
     all_faults: bool = False,
+    only: str | Sequence[str] | None = None,
+    skip: str | Sequence[str] | None = None,
+    fail_fast: bool = False,
+    dry_run: bool = False,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Suite:
-    """Run `qualification`, `monitor`, the scenarios that a file lists, or a service against the standard faults.
+    """Search a service's steps, or run `qualification`, `monitor` or the scenarios that a file lists.
 
-    The options apply to each run. `all_faults` adds every other kind of fault to a service's suite.
+    The options apply to each run. `all_faults` makes a search deeper. `only` and `skip` take kinds of fault, or parts
+    of the names of trials. With `executor`, or the Dask cluster at `scheduler`, trials run there.
     """
-    planned, interrupts = plan_suite(name_or_file, options, all_faults), Interrupts()
-    done: list[Run] = []
-    left_out: list[str] = []
+    planned, interrupts = plan_suite(name_or_file, options), Interrupts()
     with interrupts.from_signals(), Shared() as shared:
+        if planned.kind == "service":
+            from workbench.search.sweeps.workers import dask_workers
+
+            executor = shared.enter_context(dask_workers(scheduler)) if scheduler else executor
+            choices = {
+                "is_deep": all_faults,
+                "only": _names(only),
+                "skip": _names(skip),
+                "executor": executor,
+            }
+            return search(
+                name_or_file,
+                planned,
+                shared,
+                output_dir,
+                progress,
+                interrupts,
+                **choices,
+                fail_fast=fail_fast,
+                dry_run=dry_run,
+            )
+        if any((all_faults, only, skip, dry_run, executor, scheduler)):
+            raise InputError("--all, --only, --skip, --dry-run and --scheduler need a file with a [service]")
+        done: list[Run] = []
         for plan in planned.members:
-            if done and planned.kind == "service" and (reason := why_moot(plan, done[0])):
-                left_out.append(reason)
-                continue
             try:
                 done.append(run_plan(plan, shared, output_dir, None, progress, interrupts))
             except InputError as error:
@@ -70,10 +101,46 @@ def suite(
                     raise  # The subject that every member has is refused, and so is the command.
                 unstartable = as_unstartable(plan, str(error))
                 done.append(run_plan(unstartable, shared, output_dir, None, progress, interrupts))
-            # A service that cannot start once would only make the user wait for the same error again.
-            if interrupts.requests or (planned.kind == "service" and done[0].summary.status == "not_started"):
+            if interrupts.requests or (fail_fast and not done[-1].passed):
                 break
-    return Suite(os.fspath(name_or_file), done, len(planned.members) - len(left_out), left_out)
+    return Suite(os.fspath(name_or_file), done, len(planned.members), [])
+
+
+def search(
+    file: PathLike,
+    planned: SuitePlan,
+    shared: Shared,
+    output_dir: PathLike,
+    progress: bool | Draw,
+    interrupts: Interrupts,
+    **choices: Any,
+) -> Suite:
+    """Its runs go in a folder of their own."""
+    from workbench.search.steps.searching import Choices, Search
+    from workbench.views.search import SearchedSuite
+
+    [plan], wanted = planned.members, Choices(**choices, timed_load=planned.timed_load)
+    folder = layout.create_folder(Path(output_dir), f"search-{plan.scenario.name}")
+    layout.write_atomically(folder / layout.SEARCH, "{}\n")
+    try:
+        with progress_bar(progress) as draw:
+            findings = Search(plan, wanted, shared, folder, interrupts, draw).run()
+    except InputError:
+        if not layout.run_folders(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    done = SearchedSuite.of(os.fspath(file), findings, plan.scenario.contract.accept or {}, wanted.dry_run)
+    layout.write_atomically(
+        folder / layout.SEARCH,
+        to_json({"verdict": done.verdict, "coverage": done.coverage, "causes": done.causes}),
+    )
+    return done
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [
+        name.strip() for name in (given.split(",") if isinstance(given, str) else given or ()) if name.strip()
+    ]
 
 
 def run_plan(

@@ -16,6 +16,9 @@ from workbench.cli.common import (
     scenario_options,
     write_result,
 )
+from workbench.scenario.options import OPTIONS
+
+_OF_ANY_SUITE = {"seed", "broker", "check"}
 
 
 @click.command()
@@ -37,18 +40,30 @@ def run(scenario: str | None, results: Results, output: Path | None, **options: 
     return results.give(done)
 
 
-@click.command()
+class _SuiteCommand(click.Command):
+    """It takes every option of `run`, but most are for a pipeline, and would bury those of a search."""
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for parameter in self.params:
+            if isinstance(parameter, click.Option) and parameter.name in OPTIONS.keys() - _OF_ANY_SUITE:
+                parameter.hidden = True
+        super().format_options(context, formatter)
+
+
+@click.command(cls=_SuiteCommand, epilog="A suite of pipelines also takes the options of `workbench run`.")
 @click.argument("name_or_file")
-@click.option(
-    "--all", "all_faults", is_flag=True, help="For a service: every kind of fault, not only the standard."
-)
+@click.option("--all", "all_faults", is_flag=True, help="Search deeper, and add the slow faults.")
+@click.option("--only", metavar="A,B", help="Only these trials: kinds of fault, or parts of their names.")
+@click.option("--skip", metavar="A,B", help="Not these trials.")
+@click.option("--fail-fast", is_flag=True, help="Start no more runs once one has failed.")
+@click.option("--dry-run", is_flag=True, help="Make the clean runs, and print the plan.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @gives_a_verdict
 @scenario_options
 def suite(name_or_file: str, results: Results, **options: Any) -> int:
-    """Run many scenarios and print one table.
+    """Search a service for what makes it lose, repeat or stop, or run many scenarios.
 
-    NAME_OR_FILE is `qualification`, `monitor`, a TOML file with a list of `scenarios`, or one with a
-    [service], which is run against the standard faults.
+    NAME_OR_FILE is a TOML file with a [service], one with a list of `scenarios`, `qualification` or `monitor`.
     """
     with output_kept_clean():
         done = wb.suite(name_or_file, **options)

@@ -26,6 +26,7 @@ from workbench.scenario.model import Scenario
 
 _FLUSH_EVERY_S = 0.15
 _SIGHTINGS_A_SEND = 20
+_SMALL_LOAD = 1_000
 _HURRY_AFTER_S = 3.0
 _GIVE_UP_AFTER_S = 8.0
 _COLLECT_AFTER_OBJECTS = 100_000
@@ -58,8 +59,9 @@ def record_run(
     runner = Runner(rig, subject, scenario_toml)
     # The copied context keeps what a stage prints with the notebook cell that started the run.
     thread = threading.Thread(target=copy_context().run, args=[runner.run], name="workbench-run", daemon=True)
+    is_small = scenario.load is not None and scenario.load.messages <= _SMALL_LOAD
     watch = _Watch(rig, thread, interrupts)
-    with closing(EvidenceWriter(folder)) as writer, _rare_collections():
+    with closing(EvidenceWriter(folder, is_small)) as writer, _rare_collections():
         writer.append(rig.recorder.flush())
         thread.start()
         try:
@@ -82,10 +84,10 @@ def record_run(
 @contextmanager
 def _rare_collections() -> Iterator[None]:
     """Events form no cycles, and looking for some in every 700 objects takes a tenth of the run's thread."""
-    gc.collect()  # An earlier run is one large cycle, which would otherwise stay for dozens of runs.
     usual, *_ = gc.get_threshold()
-    is_raised = 0 < usual < _COLLECT_AFTER_OBJECTS
-    if is_raised:
+    # If it is not, another run is under way, which a full collection would hold up.
+    if is_raised := 0 < usual < _COLLECT_AFTER_OBJECTS:
+        gc.collect()  # An earlier run is one large cycle, which would otherwise stay for dozens of runs.
         gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     try:
         yield

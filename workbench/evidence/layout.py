@@ -19,6 +19,7 @@ LOCK = "running.lock"
 SUBJECT_LOG = "subject.log"
 USER_CHECKS = "checks"
 SWEEP = "sweep.json"
+SEARCH = "search.json"
 
 _STAMP = "%Y-%m-%dT%H-%M-%S.%f"
 
@@ -93,10 +94,11 @@ def _folders_in(output_dir: Path) -> list[Path]:
 
 
 def run_folders(output_dir: Path) -> list[Path]:
-    """Oldest first, with those that sweeps kept."""
+    """Oldest first, with those that sweeps and searches kept."""
     runs: list[Path] = []
     for folder in _folders_in(output_dir):
-        runs += [folder] if is_run(folder) else filter(is_run, folder.glob("*/")) if is_sweep(folder) else []
+        holds_runs = is_sweep(folder) or os.path.isfile(folder / SEARCH)  # noqa: PTH113
+        runs += [folder] if is_run(folder) else filter(is_run, folder.glob("*/")) if holds_runs else []
     return sorted(runs, key=lambda folder: folder.name)
 
 

@@ -14,18 +14,24 @@ from workbench.evidence.schema import is_current, reinterpreted
 
 # DuckDB 1.x cannot read what 2.0 writes by default.
 _STORAGE_VERSION = "v1.2.0"
+# Each table takes a block at least, and the usual ones would make megabytes of a handful of messages.
+_SMALL_BLOCK_BYTES = 16_384
 
 
 class Sealer:
     """Builds the database under another name, so that `evidence.duckdb` is whole or absent."""
 
-    def __init__(self, folder: Path, version: int = layout.FORMAT_VERSION) -> None:
+    def __init__(self, folder: Path, version: int = layout.FORMAT_VERSION, is_small: bool = False) -> None:
         from workbench.evidence.building import Builder
 
         self._folder = folder
         self._partial = folder / f".{layout.EVIDENCE}.{os.urandom(4).hex()}.partial"
         try:
-            self._connection = connect(self._partial, f"storage_version {literal(_STORAGE_VERSION)}")
+            options = (
+                f"storage_version {literal(_STORAGE_VERSION)}"
+                + f", block_size {_SMALL_BLOCK_BYTES}" * is_small
+            )
+            self._connection = connect(self._partial, options)
             self._connection.execute("set memory_limit = '200MB'")  # Or it would cache all that it writes.
             self.builder = Builder(self._connection, version)
         except BaseException:

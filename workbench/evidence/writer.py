@@ -17,12 +17,12 @@ _FRAMES_AHEAD = 16
 class EvidenceWriter:
     """Sealing goes on during the run, on its own thread, where DuckDB can use a second core."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_small: bool = False) -> None:
         self._lock = FileLock(folder / layout.LOCK)
         self._lock.acquire()
         self._journal = JournalWriter(folder / layout.JOURNAL)
         self._thread = ThreadPoolExecutor(1, "workbench-seal")
-        self._sealer = self._thread.submit(Sealer, folder)
+        self._sealer = self._thread.submit(Sealer, folder, is_small=is_small)
         self._added: list[Future[None]] = []
 
     def append(self, frame: Frame) -> None:

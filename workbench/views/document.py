@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 GOOD, CAUTION, BAD, UNSURE, MUTED = "#009e73", "#c98a00", "#d54b00", "#b5629a", "#8a8f98"
 TONES = {
     **dict.fromkeys(("pass", "held", "completed", "yes", "delivered", "no regression"), GOOD),
-    **dict.fromkeys(("pass_with_expected_degradation", "excused"), CAUTION),
+    **dict.fromkeys(("pass_with_expected_degradation", "excused", "degraded"), CAUTION),
     **dict.fromkeys(
         ("fail_contract", "violated", "timed_out", "failed", "no", "lost", "stuck", "regression"), BAD
     ),

@@ -56,7 +56,7 @@ def suite_table(
         Banner(Status(verdict), name, lines),
         Table(("scenario", "verdict", "events", "why"), rows),
     ]
-    if seen := _diagnoses([run for run in runs if not run.passed or run is runs[0]]):
+    if seen := _diagnoses([run for run in runs if not run.passed]):
         blocks += [Heading("What the proxy saw"), Table(("first in", "what"), seen)]
     if failed := next((run for run in runs if run.verdict == verdict and not run.passed), None):
         command = shlex.join(["workbench", "summary", Path(failed.run_dir).as_posix()])
@@ -65,7 +65,7 @@ def suite_table(
 
 
 def _diagnoses(runs: Sequence[Summary]) -> list[tuple[str, str]]:
-    """Each once, with the first run that had it. A habit shows in every run, with other counts."""
+    """Each once, with the first run that had it."""
     first: dict[str, tuple[str, str]] = {}
     for run in runs:
         for diagnosis in run.diagnoses:

@@ -87,12 +87,13 @@ def _terminal() -> Iterator[Draw]:
 
 @contextmanager
 def _log(write: Callable[[str], None]) -> Iterator[Draw]:
-    last_s = monotonic()
+    last_s, was_stopping = monotonic(), False
 
     def draw(_done: float, text: str) -> None:
-        nonlocal last_s
-        if monotonic() - last_s >= _LOG_EVERY_S:
-            last_s = monotonic()
+        nonlocal last_s, was_stopping
+        # A request to stop is acknowledged at once.
+        if monotonic() - last_s >= _LOG_EVERY_S or (text.startswith("stopping") and not was_stopping):
+            last_s, was_stopping = monotonic(), text.startswith("stopping")
             write(text)
 
     yield draw

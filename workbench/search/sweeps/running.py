@@ -13,9 +13,7 @@ from filelock import FileLock, Timeout
 from workbench.engine.interrupts import Interrupts
 from workbench.errors import InputError
 from workbench.evidence import layout
-from workbench.explore.launch import write_scenario
-from workbench.explore.stored_run import StoredRun
-from workbench.search.sweeps.jobs import Job, JobResult, perform
+from workbench.search.sweeps.jobs import Job, JobResult, keep, perform
 from workbench.search.sweeps.store import Result, SweepFolder, SweepPlan
 from workbench.search.sweeps.trials import Trial, Trials
 from workbench.search.sweeps.workers import LocalWorkers, core_count, dask_workers
@@ -172,14 +170,7 @@ class _Sweeper:
         summary, seed = outcome.summary, trial.scenario.seed
         summary.run_dir = ""
         if outcome.files:
-            folder = layout.create_folder(self._store.folder, f"seed-{seed}-{trial.scenario.name}")
-            # The evidence comes last, because it is what makes the folder a run.
-            for name in sorted(outcome.files, key=lambda name: name in (layout.EVIDENCE, layout.JOURNAL)):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                layout.write_atomically(folder / name, outcome.files[name])
-            write_scenario(trial.scenario, folder)
-            summary.run_dir = str(folder)
-            StoredRun(folder).save(summary)
+            keep(outcome, trial.scenario, self._store.folder, f"seed-{seed}-{trial.scenario.name}")
         else:
             for check in summary.checks:  # Without evidence, an excused event cannot be looked into.
                 check.examples, check.findings = [], []
