@@ -28,7 +28,7 @@ def program(service: Service, key: str, command: Sequence[str], as_stored: Seque
     """Raises InputError, naming the key, if there is no such program."""
     if not command:
         raise InputError(f"{key}: this key is required")
-    python = _find(service, service.python or sys.executable, "service.python")
+    python = _find(service, service.python or sys.executable, f"{service.key}.python")
     if is_reference := command[0] == REFERENCE:
         name = choose("reference program", "".join(command[1:2]), _REFERENCE_PROGRAMS)
         words = (sys.executable, "-P", "-m", f"workbench.programs.{name}", *command[2:])
@@ -42,7 +42,7 @@ def program(service: Service, key: str, command: Sequence[str], as_stored: Seque
 
 def _find(service: Service, name: str, key: str) -> str:
     if not (folder := Path(service.folder)).is_dir():
-        raise InputError(f"service.folder: there is no folder {folder}")
+        raise InputError(f"{key.rpartition('.')[0]}.folder: there is no folder {folder}")
     if not (found := shutil.which(folder / name if os.sep in name else name)):
         raise InputError(f"{key}: there is no program {name!r} that can be run")
     return os.fspath(found)

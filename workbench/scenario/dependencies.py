@@ -34,7 +34,11 @@ def _parse(table: object) -> Dependency:
     key = next((key for key in table if fold(key) == "kind"), None) if isinstance(table, Mapping) else None
     if not isinstance(table, Mapping) or key is None:
         raise InputError(f"a dependency is a table with a `kind`: one of {', '.join(dependency_kinds())}")
-    kind = choose("dependency kind", table[key], dependency_kinds())
+    try:
+        kind = choose("dependency kind", table[key], dependency_kinds())
+    except InputError as error:
+        hint = "" if "did you mean" in str(error) else '. Any other server is kind = "tcp", with a `command`'
+        raise InputError(f"{error}{hint}") from None
     return _settings_type(kind).model_validate({**table, key: kind})
 
 

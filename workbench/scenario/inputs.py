@@ -30,6 +30,8 @@ def _fits_a_short_string(name: str) -> str:
 def _id_place(where: str) -> str:
     kind, colon, path = where.partition(":")
     where = f"{kind.strip().lower()}{colon}{path.strip()}"
+    if where.startswith("json:"):
+        where = re.sub(r"\[(\d+)\]", r".\1", where).replace("json:.", "json:")
     if not re.fullmatch(r"message_id|correlation_id|(header|json):.+", where):
         raise InputError(f"must be message_id, correlation_id, header:NAME or json:A.B, not {where!r}")
     return where
@@ -84,7 +86,7 @@ class Input(Table):
     # They take turns.
     samples: Annotated[tuple[Sample, ...], listed, Field(max_length=100)] = ()
     headers: dict[str, Text] = Field(default_factory=dict)
-    properties: dict[str, Text] = Field(default_factory=dict)
+    properties: dict[str, Annotated[Text, AfterValidator(_fits_a_short_string)]] = Field(default_factory=dict)
     id: IdPlace = "message_id"
 
     @field_validator("properties", mode="before")
@@ -100,4 +102,9 @@ class Input(Table):
             )
         if (priority := self.properties.get("priority", "0")) not in map(str, range(256)):
             raise InputError(f"a priority is a number from 0 to 255, not {priority!r}")
+        if not re.fullmatch(r"[0-9]{1,9}", expiration := self.properties.get("expiration", "0")):
+            raise InputError(f"an expiration is a number of milliseconds, not {expiration!r}")
+        for queue in (self.queue, self.properties.get("reply_to"), *(one.queue for one in self.samples)):
+            if queue and queue.startswith("amq."):
+                raise InputError(f"only the broker may name a queue {queue!r}; use a name without `amq.`")
         return self

@@ -20,7 +20,7 @@ from workbench.scenario.overrides import apply_options, merge
 from workbench.scenario.profile import read_profile
 from workbench.scenario.references import variables_of, with_references
 from workbench.scenario.service import SERVICE_DEFAULTS, SERVICE_PROFILE, Service
-from workbench.scenario.several import with_a_main_service
+from workbench.scenario.several import main_key, with_a_main_service
 from workbench.scenario.validation import fold, respell, validate
 
 ScenarioSource = str | os.PathLike[str] | Scenario | Mapping[str, Any] | None
@@ -44,7 +44,7 @@ def load_scenario(source: ScenarioSource = None, /, **options: Any) -> Scenario:
         table = merge(OUTBOX_DEFAULTS, table)
     if table.get("service") is not None:
         table = {"profile": SERVICE_PROFILE, **merge(SERVICE_DEFAULTS, table)}
-    scenario = validate(Scenario, table, label, flags)
+    scenario = validate(Scenario, table, label, flags, {"service": main_key(table)})
     paths = _moved_paths(scenario, lambda path: _resolved(Path(path)))
     scenario = scenario.model_copy(update=paths | _implied_by_javascript(scenario))
     return with_references(scenario, _literals_of(source))

@@ -221,6 +221,12 @@ class Scenario(Table):
         for name, count in Counter([*names, self.service.name] if self.service else ()).items():
             if count > 1:
                 raise InputError(f"the name {name!r} is taken; give that service or dependency another")
+        served = {one.listen: "the broker" for one in self.all_services.values()}
+        for name, dependency in (self.dependencies or {}).items():
+            if (port := getattr(dependency, "listen", None)) and served.setdefault(port, name) != name:
+                raise InputError(
+                    f"dependencies.{name}.listen: port {port} is taken by {served[port]}; use another"
+                )
         if self.load and (len(self.nodes) > 1 or any(fault.at_ms for fault in self.faults)):
             raise InputError("with load.messages there is one node, and faults take turns and have no `at`")
         if self.load and self.load.messages <= len(self.faults):

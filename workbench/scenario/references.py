@@ -115,11 +115,14 @@ def _rewritten(part: Part, rewrite: Callable[[_Text], str]) -> Part:
     }
     if env := getattr(part, "env", None):
         changes["env"] = {name: rewrite(_Text(value, name)) for name, value in env.items()}
+    if url := getattr(part, "url", None):
+        changes["url"] = optional(url)
     if isinstance(part, Service):
         given = part.input
         changes["input"] = given.model_copy(
             update={
                 "headers": {name: rewrite(_Text(value, name, True)) for name, value in given.headers.items()},
+                "properties": {name: optional(value, True) for name, value in given.properties.items()},
                 "template": optional(given.template, True),
                 "url": optional(given.url, True),
                 "samples": tuple(

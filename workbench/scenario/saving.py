@@ -6,6 +6,7 @@ from typing import Any
 
 import tomli_w
 
+from workbench.scenario.dependencies import Dependency
 from workbench.scenario.faults import Fault
 from workbench.scenario.loading import heading, load_scenario, relative_table
 from workbench.scenario.model import Scenario
@@ -24,17 +25,22 @@ def short_text(scenario: Scenario, folder: Path) -> str:
     table = {key: whole[key] for key in _ALWAYS} | _changes(whole, defaults)
     table.pop("faults", None)
     table |= {part: table.get(part, {}) for part in parts}
+    for name in scenario.services or ():
+        table["services"][name] = _changes(whole["services"][name], defaults["service"] | {"name": name})
+    for name, dependency in (scenario.dependencies or {}).items():
+        table["dependencies"][name] = _with_its_kind(dependency, whole["dependencies"][name])
     if "profile" in table:
         name = scenario.profile.name
         is_built_in = name in built_in_profiles() and named_profile(name).to_table() == whole["profile"]
         table["profile"] = name if is_built_in else whole["profile"]
-    faults = "".join(f"\n[[faults]]\n{tomli_w.dumps(_fault_table(fault))}" for fault in scenario.faults)
+    faults = "".join(
+        f"\n[[faults]]\n{tomli_w.dumps(_with_its_kind(fault, fault.to_table()))}" for fault in scenario.faults
+    )
     return heading(scenario) + tomli_w.dumps(table) + faults
 
 
-def _fault_table(fault: Fault) -> dict[str, Any]:
-    defaults = type(fault).model_construct(kind=fault.kind).to_table()
-    return {"kind": fault.kind, **_changes(fault.to_table(), defaults)}
+def _with_its_kind(one: Fault | Dependency, table: Mapping[str, Any]) -> dict[str, Any]:
+    return {"kind": one.kind, **_changes(table, type(one).model_construct(kind=one.kind).to_table())}
 
 
 def _changes(table: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:

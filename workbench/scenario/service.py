@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from workbench.errors import InputError
 from workbench.scenario.inputs import ExchangeType, IdPlace, Input, Name, QueueType, ShortString, Text
@@ -60,14 +60,39 @@ def choose_broker(broker: str | None, needs_a_cluster: bool) -> BrokerChoice:
     return BrokerChoice("local", detail or DEFAULT_RABBITMQ, 3 if needs_a_cluster or kind == "cluster" else 1)
 
 
+def key_of(name: str) -> str:
+    """Where a file has the service with this name."""
+    return "service" if name == "service" else f"services.{name}"
+
+
+def _passable(text: str) -> str:
+    if "\0" in text:
+        raise InputError("a process cannot be given a NUL character")
+    return text
+
+
+def _shaped(pattern: str, rule: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(pattern, name):
+            raise InputError(f"{rule}, not {name!r:.60}")
+        return name
+
+    return AfterValidator(check)
+
+
+_Word = Annotated[Text, AfterValidator(_passable)]
 Command = Annotated[
-    tuple[str, ...],
+    tuple[_Word, ...],
     BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
 ]
 _VARIABLE = Field(pattern=r"^[A-Za-z_][\w.:-]*$")
 VariableName = Annotated[str | None, _VARIABLE]
-Environment = dict[Annotated[str, _VARIABLE], Text]
-PartName = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,39}$")]
+Environment = dict[
+    Annotated[str, _shaped(r"[A-Za-z_][\w.:-]*", "a variable's name is one word, such as AMQP_URL")], _Word
+]
+PartName = Annotated[
+    str, _shaped(r"[A-Za-z][\w-]{0,39}", "a name is a letter and up to 39 more letters, digits, - or _")
+]
 Port = Annotated[Count, Field(le=65_535)]
 
 
@@ -164,6 +189,10 @@ class Service(Table):
                 "`effects` and `expect` need a command, and go with neither a producer nor output.sql"
             )
         return self
+
+    @property
+    def key(self) -> str:
+        return key_of(self.name)
 
     @property
     def has_one_output(self) -> bool:

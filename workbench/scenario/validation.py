@@ -107,13 +107,23 @@ class Table(BaseModel):
 T = TypeVar("T", bound=Table)
 
 
-def validate(kind: type[T], data: object, source: str, flags: Mapping[str, str] | None = None) -> T:
-    """Build a table, or say in one line what is wrong and where. `flags` names keys that an option set."""
+def validate(
+    kind: type[T],
+    data: object,
+    source: str,
+    flags: Mapping[str, str] | None = None,
+    moved: Mapping[str, str] | None = None,
+) -> T:
+    """Build a table, or say in one line what is wrong and where.
+
+    `flags` names keys that an option set, and `moved` says where the file had a table that is now elsewhere.
+    """
     try:
         return kind.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
+        path = [str(part + 1) if isinstance(part, int) else part for part in first["loc"] if part != "[key]"]
+        key = ".".join([*((moved or {}).get(top, top) for top in path[:1]), *path[1:]])
         # Hidden before it is cut short, and beside its key, which may be what marks it as a secret.
         given = Secrets().hide(f"{key}={first['input']!r}").removeprefix(f"{key}=")[:60]
         if first["type"] == "value_error":

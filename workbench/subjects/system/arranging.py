@@ -15,7 +15,7 @@ from workbench.parts.system import Parts
 from workbench.parts.watcher import Watcher
 from workbench.scenario.model import Scenario
 from workbench.scenario.references import filled
-from workbench.scenario.service import Service
+from workbench.scenario.service import Service, key_of
 from workbench.servers.http.load import Requester
 from workbench.servers.rabbitmq.capture import Capture
 from workbench.servers.rabbitmq.load import Publisher
@@ -52,12 +52,8 @@ def arrange(scenario: Scenario, stored: Service, samples: Samples, briefing: Bri
     return parts
 
 
-def key_of(service: Service) -> str:
-    return "service" if service.name == "service" else f"services.{service.name}"
-
-
 def _fleet(stored: Service, scenario: Scenario, servers: list[str]) -> Fleet:
-    service, key = filled(stored, scenario), key_of(stored)
+    service, key = filled(stored, scenario), stored.key
     own = program(service, f"{key}.command", service.command, stored.command)
     fleet = Fleet(service.name, "service", own, service.replicas, servers)
     fleet.variables = dict(service.env)
@@ -74,12 +70,14 @@ def _give_ports(parts: Parts, service: Service, samples: Samples) -> None:
     known = {server.name: server.fields for server in parts.of(Server)} | {
         fleet.name: Fleet.fields for fleet in fleets
     }
-    in_inputs = parts_named(samples.texts, f"{key_of(service)}.input", known, service.name)
+    in_inputs = parts_named(samples.texts, f"{service.key}.input", known, service.name)
+    in_inputs |= parts_named(samples.real_texts, f"{service.key}.input.samples", known, service.name, ["url"])
     named = set(in_inputs)
     for fleet in fleets:
-        named |= parts_named(
-            [*fleet.program.command, *fleet.variables.values()], fleet.name, known, fleet.name
-        )
+        key = key_of(fleet.name)
+        named |= parts_named(fleet.program.command, f"{key}.command", known, fleet.name)
+        for name, value in fleet.variables.items():
+            named |= parts_named([value], f"{key}.env.{name}", known, fleet.name)
         fleet.fixed_ports += [(name, 0, name) for name in in_inputs if isinstance(parts[name], Server)]
     for fleet in fleets:
         if fleet.name in named:
