@@ -77,7 +77,8 @@ def choose_ways(samples: Sequence[Path], ways: Sequence[Way]) -> list[Way]:
     """For each sample, the way that it has most in common with, or else the next. Wildcards are filled in."""
     chosen: list[Way] = []
     used = Counter[Way]()
-    for path in samples or [None]:
+    paths: Sequence[Path | None] = samples
+    for path in paths or [None]:
         values = [value for value in _fields(path).values() if isinstance(value, str)] if path else []
         topic = set(words(path.stem).split()) if path else set()
         # A file names one exchange, and reaches any other queue by its name.

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import psutil
@@ -19,6 +18,7 @@ from workbench.parts.system import Parts
 from workbench.scenario.inputs import Input
 from workbench.servers.rabbitmq.names import Names
 from workbench.servers.rabbitmq.part import BrokerPart
+from workbench.subjects.system.readiness import wants_to_run
 from workbench.wire.link import Link
 
 # One that has hardly run for so long, and consumes nothing, is waiting for something that will not come.
@@ -120,14 +120,13 @@ class Scout(Part):
             self.steps[self.system.ids.sequence_of(step.event_id)].append(step)
 
     async def _keep_looking(self) -> None:
-        worked_s, worked_at = 0.0, monotonic()
+        worked_s = idle_s = 0.0
         while True:
             self._look()
+            idle_s += 0 if wants_to_run(self.fleet) else _LOOK_EVERY_S
             if (used_s := self.fleet.history[0].processor_seconds()) > worked_s + _WORK_S:
-                worked_s, worked_at = used_s, monotonic()
-            self._is_idle = monotonic() - worked_at > IDLE_S and not (
-                self.consumed or self._waits_for_an_idler
-            )
+                worked_s, idle_s = used_s, 0
+            self._is_idle = idle_s > IDLE_S and not (self.consumed or self._waits_for_an_idler)
             await asyncio.sleep(_LOOK_EVERY_S)
 
     def _look(self) -> None:

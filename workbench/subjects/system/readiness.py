@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from time import monotonic
+
+import psutil
 
 from workbench.evidence.steps import Step
 from workbench.parts.effects import Effects
@@ -22,6 +25,20 @@ _HOW_TO_CONNECT = (
     'give it the address, as in env = { URL = "{broker.url}" }, or set listen = 5672 if that is built in'
 )
 _MISHAPS = {"unsent", "dead_letter", "reject"}
+
+
+def wants_to_run(fleet: Fleet) -> bool:
+    """On a busy machine, a process that has hardly run may only be waiting for its turn."""
+    for process in (process for replica in fleet.alive for process in replica.family()):
+        with suppress(psutil.Error):
+            if process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+                return True
+    return False
+
+
+def _how_to_log_in(link: Link) -> str:
+    built_in = ", or set `listen` if the login is built in" * (link.server == "broker")
+    return f"; give it {{{link.server}.user}}, {{{link.server}.password}} and {{{link.server}.name}} in `env`{built_in}"
 
 
 class Readiness:
@@ -52,14 +69,18 @@ class Readiness:
         elif step.kind == "error" and "protocol" in step.marks:
             self._refusals[ends] = f"{who} connected to the {link.server}, but {step.detail}"
         elif step.kind == "error" and "open" not in link.kinds:
-            self._refusals[ends] = f"the {link.server} refused {who}'s login: {step.detail}"
+            self._refusals[ends] = (
+                f"the {link.server} refused {who}'s login: {step.detail}{_how_to_log_in(link)}"
+            )
         elif step.kind == "error":
             self._last_error = f"; the {link.server} said: {step.detail}"
         # A client that has not asked to be told of a refusal is simply hung up on.
         elif (step.kind, step.detail) == ("disconnect", "server") and link.kinds & {"login", "open"} == {
             "login"
         }:
-            self._refusals.setdefault(ends, f"the {link.server} hung up on {who}'s login")
+            self._refusals.setdefault(
+                ends, f"the {link.server} hung up on {who}'s login{_how_to_log_in(link)}"
+            )
 
     async def wait(self) -> None:
         """Raises NotStarted."""
@@ -95,9 +116,11 @@ class Readiness:
             if known:
                 is_up = len(self._consumed) >= len(known)
             else:
+                await self._system.backlog()  # A service may only be waiting for a slow server, as this does.
                 used_s = self._processor_seconds() - before[1]
-                is_up = self._set_up_steps == before[0] and used_s < _STILL_SHARE * _STILL_S * len(
-                    self._fleets
+                is_busy = used_s >= _STILL_SHARE * _STILL_S * len(self._fleets)
+                is_up = self._set_up_steps == before[0] and not (
+                    is_busy or any(map(wants_to_run, self._fleets))
                 )
             if is_up and not self._absent():
                 return
