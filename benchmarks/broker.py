@@ -16,7 +16,7 @@ from timing import EXAMPLES
 import workbench as wb
 from workbench.infra.ports import LOOPBACK
 from workbench.infra.shared import Shared
-from workbench.parts.ids import any_id
+from workbench.parts.ids import Ids
 from workbench.scenario.service import choose_broker
 from workbench.servers.rabbitmq.brokers import shared_broker
 from workbench.servers.rabbitmq.brokers.base import VirtualHost
@@ -75,7 +75,8 @@ async def round_trip_ms(url: str) -> float:
 
 async def proxy_delay_ms(vhost: VirtualHost) -> float:
     scenario = wb.load_scenario({"service": {"input": {"queue": "echo"}}})
-    identities = Identities(scenario.service, Names.of(scenario.service, "workbench"), any_id(scenario))
+    names = Names.of(scenario.service, "workbench")
+    identities = Identities(scenario.service, names, Ids(scenario), lambda _: ("input",))
     steps, links = [], []
     proxy = Proxy(lambda *taken: steps.append(taken), lambda work: links.append(asyncio.create_task(work)))
     in_front = await proxy.listen("service", "broker", vhost.connect, lambda: AmqpWire(identities))

@@ -114,7 +114,7 @@ def test_a_neighbour_starves_the_relay_only_if_they_share_a_lock_id(drill, lock_
 
 
 ODD_RELAY = """
-import pathlib, sys
+import os, pathlib, sys
 from workbench.programs.relay import Relay
 
 class Away(Relay):
@@ -127,6 +127,13 @@ class Blocking(Relay):
     async def take_lock(self, database):
         return await database.execute("select pg_advisory_xact_lock(900003)")
 
+class Falling(Relay):
+    async def relay(self, *arguments):
+        await super().relay(*arguments)
+        if not started.read_text():
+            started.write_text("and fell")
+            os._exit(4)
+
 started = pathlib.Path(__file__).with_name("started")
 if not started.exists():
     started.touch()
@@ -136,7 +143,8 @@ globals()[sys.argv[1]]().main()
 
 
 @pytest.mark.parametrize(("relay", "status"), [("Away", "unknown"), ("Blocking", "violated")])
-def test_only_a_relay_that_tried_was_starved_and_its_exit_is_its_own(drill, relay, status):
+@pytest.mark.long
+def test_only_a_relay_that_tried_was_starved(drill, relay, status):
     run = drill(
         "outbox-lock",
         duration="6s",
@@ -146,7 +154,12 @@ def test_only_a_relay_that_tried_was_starved_and_its_exit_is_its_own(drill, rela
     check = run.checks["not_starved"]
     assert (fired(run), check.status) == ({"not_starved"}, status), str(run)
     assert "not seen to try" in check.note if relay == "Away" else check.examples
-    assert "the relay exited with status 3" in run.summary.diagnoses
+
+
+def test_an_exit_of_the_relay_is_its_own_and_counts_once_the_load_has_begun(drill):
+    relay = ["{python}", str(Path(write("odd.py", ODD_RELAY)).resolve()), "Falling"]
+    run = drill("outbox", duration="500ms", faults=[], outbox={"relay": relay})
+    assert (fired(run), run.reasons) == ({"no_crash"}, ["the relay exited with status 4"]), str(run)
 
 
 def test_confirms_are_lost_from_a_publish_however_seldom_the_relay_polls():
@@ -167,9 +180,10 @@ VERSIONS = [
 ]
 
 
+@pytest.mark.long
 def test_versions(drill):
     run = drill("outbox-versions")
-    assert (run.verdict, fired(run)) == ("pass_with_expected_degradation", set()), str(run)
+    assert (run.verdict, fired(run)) == ("pass", set()), str(run)
     assert run.checks["mismatch_dead_lettered"].examined == 1
     keys = "select distinct list_sort(list(routing_key)) from messages where not is_dead_letter group by event_id"
     assert sorted(column(run, keys)) == [

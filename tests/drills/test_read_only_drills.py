@@ -16,9 +16,9 @@ from drills.definitions import binding, exchange, policy, queue
 from support import fired, wait_for, write
 
 import workbench as wb
-from workbench.infra import management
 from workbench.infra.ports import LOOPBACK, free_ports
 from workbench.scenario.service import choose_broker
+from workbench.servers.rabbitmq import management
 from workbench.servers.rabbitmq.brokers.base import BrokerError
 from workbench.servers.rabbitmq.brokers.local import LocalBroker
 from workbench.servers.rabbitmq.equivalence import differences, objections

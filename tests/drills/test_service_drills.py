@@ -61,7 +61,7 @@ def test_a_consumer_that_insists_on_a_classic_queue_fails_the_migration(drill):
 @pytest.mark.long
 def test_every_rejected_message_is_accounted_for(drill):
     run = drill("dead-letter", contract={"recover_within": "60s"})
-    assert (run.verdict, fired(run)) == ("pass_with_expected_degradation", set()), str(run)
+    assert (run.verdict, fired(run)) == ("pass", set()), str(run)
     assert run.checks["rejections_accounted"].examined == run.counts["dead_lettered"] > 30
 
 
@@ -97,6 +97,7 @@ def test_the_reference_follows_its_stated_back_off(drill):
     assert run.checks["quiet_after_shutdown"].status == run.checks["backoff_reset"].status == "held"
 
 
+@pytest.mark.long
 def test_a_base_of_ten_milliseconds_where_five_seconds_is_stated(drill):
     faults = [{"kind": "refuse", "at": "1s", "for": "1s"}, {"kind": "refuse", "at": "5s", "for": "500ms"}]
     run = drill(

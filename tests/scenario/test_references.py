@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from support import write
 
 import workbench as wb
+from workbench.parts.ids import Ids
+from workbench.parts.samples import Samples
 from workbench.scenario.references import filled, secrets_of
 from workbench.servers.rabbitmq.messages import compose
 
@@ -70,7 +72,9 @@ def test_headers_and_templates_are_sent_as_they_were_written(monkeypatch):
     }
     assert "k$y" not in scenario.service.input.template
     event = SimpleNamespace(id="e1", sequence=1, payload={}, to_json=bytes)
-    properties, body = compose(event, filled(scenario.service, scenario).input)
+    samples = Samples(service := filled(scenario.service, scenario))
+    samples.bind(Ids(scenario), str)
+    properties, body = compose(event, service.input, samples), samples.body(event)
     assert properties.headers == {"Authorization": "Bearer pa$word", "X-Token": "order-e1", "tenant": "$id$$"}
     assert body == b'{"id": "e1", "api_key": "k$y"}'
 

@@ -1,10 +1,26 @@
 """A proxy on a thread of its own, for clients that block."""
 
 import asyncio
+import re
 import threading
 from contextlib import contextmanager
 
 from workbench.wire.proxy import Proxy
+
+
+class ShortIds:
+    """Stands in for the ids of a run, with e1, e2 and so on."""
+
+    named = blanked = staticmethod(str)
+
+    def is_ours(self, text):
+        return self.find(text.encode()) == [text]
+
+    def find(self, data):
+        return [found.decode() for found in re.findall(rb"e\d", data)]
+
+    def first(self, data):
+        return next(iter(self.find(data)), None)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The steps of AMQP: from frames that pika writes, and from pika itself on a real broker."""
 
 import datetime
-import re
 from contextlib import suppress
 from decimal import Decimal
 from itertools import pairwise
@@ -12,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pika import frame, spec
 from pika.spec import Basic, Channel, Confirm, Tx
-from servers.tapping import tapped
+from servers.tapping import ShortIds, tapped
 
 from workbench.scenario.service import Service, choose_broker
 from workbench.servers.rabbitmq.brokers import shared_broker
@@ -27,7 +26,9 @@ SERVICE = Service.model_validate({"command": "true", "input": {"queue": "in"}, "
 
 
 def new_wire():
-    return AmqpWire(Identities(SERVICE, Names.of(SERVICE, ""), re.compile(rb"e\d+")))
+    return AmqpWire(
+        Identities(SERVICE, Names.of(SERVICE, ""), ShortIds(), lambda queue: ("input",) * (queue == "in"))
+    )
 
 
 def said(*methods, channel=1):
@@ -199,9 +200,10 @@ def test_another_protocol_is_named(opening, name):
 
 def test_the_steps_agree_with_what_a_real_broker_does(shared):
     with shared_broker(shared, choose_broker(None, False)).virtual_host("classic") as vhost:
-        with tapped(vhost.connect, new_wire) as (port, steps), pika.BlockingConnection(
-            pika.URLParameters(vhost.url(vhost.service, vhost.host, port))
-        ) as client:
+        with (
+            tapped(vhost.connect, new_wire) as (port, steps),
+            pika.BlockingConnection(pika.URLParameters(vhost.url(vhost.service, vhost.host, port))) as client,
+        ):
             channel = client.channel()
             channel.queue_declare("in", durable=True)
             channel.tx_select()
@@ -210,9 +212,7 @@ def test_the_steps_agree_with_what_a_real_broker_does(shared):
                 ("e2", channel.tx_rollback),
                 ("e3", channel.tx_commit),
             ):
-                channel.basic_publish(
-                    "", "in", b"", pika.BasicProperties(message_id=name, timestamp=2**60)
-                )
+                channel.basic_publish("", "in", b"", pika.BasicProperties(message_id=name, timestamp=2**60))
                 end()
             channel.basic_ack(channel.basic_get("in")[0].delivery_tag)
             channel.tx_rollback()

@@ -1,7 +1,6 @@
 """The commits that the wire reports, against what a real PostgreSQL has kept."""
 
 import asyncio
-import re
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -11,7 +10,7 @@ import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from servers.tapping import tapped
+from servers.tapping import ShortIds, tapped
 
 from workbench.infra.ports import LOOPBACK
 from workbench.servers.postgres.part import DatabasePart
@@ -131,7 +130,7 @@ def part(shared):
 
 
 def new_wire(part):
-    return PostgresWire(re.compile(rb"e\d"), part.read_only_names)
+    return PostgresWire(ShortIds().find, part.read_only_names)
 
 
 def perform(part, work, wire):
@@ -171,7 +170,7 @@ def test_steps_are_the_same_wherever_the_stream_is_split(part):
             one(db)
             db.execute("delete from done")
 
-    whole, _ = perform(part, work, lambda: Recording(re.compile(rb"e\d"), part.read_only_names))
+    whole, _ = perform(part, work, lambda: Recording(ShortIds().find, part.read_only_names))
 
     @settings(max_examples=30)
     @given(st.integers())

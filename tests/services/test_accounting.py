@@ -142,7 +142,10 @@ def test_a_slow_canary_lengthens_the_time_to_recover(run_service):
 
 
 def test_the_last_events_of_a_timed_load_wait_for_a_slow_fault(run_service):
-    run = run_service([{"kind": "partition", "at": "0s", "for": "3s"}], duration="2s")
+    # Its length counts from its step, so it outlasts the load.
+    run = run_service(
+        [{"kind": "partition", "at": "0s", "for": "2s", "after": "ack", "nth": 10}], duration="2s"
+    )
     assert run.verdict == "pass", run.reasons
     assert column(run, "select max(at_ms) >= max(observed_end_ms) from attempts, faults") == [True]
 

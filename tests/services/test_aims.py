@@ -66,6 +66,7 @@ def test_a_link_that_publishes_no_known_id_is_a_publishing_one(run_service):
     assert run.verdict == "pass", run.reasons
 
 
+@pytest.mark.long
 def test_an_alarm_that_blocks_only_the_workbench_is_not_witnessed(run_service):
     service = worker("""print(name, file=open("done.txt", "a"))""", output={"file": "done.txt"})
     run = run_service([{"kind": "memory_alarm", "for": "500ms"}], service, 4)

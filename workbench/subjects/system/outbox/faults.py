@@ -3,6 +3,8 @@
 import asyncio
 import re
 from contextlib import suppress
+from itertools import takewhile
+from time import monotonic
 from typing import Any, ClassVar
 
 import psycopg
@@ -74,9 +76,9 @@ class NeighbourRelay(Lasting):
         return touched
 
     async def _poll(self, connection: psycopg.AsyncConnection[Any]) -> int:
-        """Returns how often the lock was taken."""
-        refusals = 0
-        for _ in range(_NEIGHBOURS_TRIES):
+        """Returns how often the lock was taken. However slow the machine, most of the time is left for holding it."""
+        refusals, until_s = 0, monotonic() + self.for_ms / 4_000
+        for _ in takewhile(lambda _: monotonic() < until_s, range(_NEIGHBOURS_TRIES)):
             tried = await connection.execute("select pg_try_advisory_xact_lock(%s)", [self.lock_id])
             refusals += await tried.fetchone() != (True,)
             await asyncio.sleep(0.002)
