@@ -21,7 +21,8 @@ _PORT = re.compile(r"(127\.0\.0\.1|localhost):\d+")
 _FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(&[\w.%\[\]-]+=[^&\s]*)*")
 # A sound application counts its own retries, so these rightly differ under a fault.
 _BOOKKEEPING = re.compile(
-    r"attempt|retr(y|ies)|(^|_)tries|redeliver|deliver(y|ies)_?count|duplicate|replayed|last_?error|locked|claimed_?by",
+    r"attempt|retr(y|ies)|(^|_)tries|redeliver|deliver(y|ies)_?count|duplicate|replayed|last_?error"
+    r"|(?<![a-z])locked|claimed_?by",
     re.I,
 )
 _YEAR_S = 365 * 86_400

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from workbench.errors import InputError
-from workbench.parts.contents import Fields, compared
+from workbench.parts.contents import Fields, compared, is_bookkeeping
 
 
 class Effect(NamedTuple):
@@ -37,7 +37,7 @@ class Lesson:
     """What clean runs agree on."""
 
     effects: Mapping[int, Sequence[tuple[str, str]]]
-    # By effect, the fields that differ between them.
+    # By effect, the fields that differ between them, or that count retries.
     varying: Mapping[str, frozenset[str]]
     # The effects that can be told apart only with one input in flight.
     anonymous: frozenset[str]
@@ -113,7 +113,8 @@ def _varying(name: str, inputs: Sequence[Sequence[Sequence[Effect]]]) -> frozens
     for runs in inputs:
         own = [[effect.fields for effect in effects if effect.name == name] for effects in runs]
         for path in {path for found in own for fields in found for path in fields}:
-            if len({tuple(sorted(repr(fields.get(path, ...)) for fields in found)) for found in own}) > 1:
+            values = {tuple(sorted(repr(fields.get(path, ...)) for fields in found)) for found in own}
+            if len(values) > 1 or is_bookkeeping(path):
                 paths.add(path)
     return frozenset(paths)
 

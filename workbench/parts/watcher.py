@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from zlib import crc32
 
 from workbench.evidence.records import EffectContent, Learned
@@ -13,6 +14,7 @@ from workbench.parts.ids import json_value
 from workbench.parts.part import Part
 from workbench.scenario.event import Event
 from workbench.scenario.service import Service
+from workbench.wire.link import Link
 
 _KEPT_CONTENTS, _CONTENT_LENGTH, _LINE_LENGTH = 2_000, 2_000, 120
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -35,6 +37,7 @@ class Watcher(Part):
         self._kept: tuple[set[int], set[int]] = set(), set()
         self._inputs, self._causing, self._most = 0, Counter[str](), Counter[str]()
         self._examples: dict[str, str] = {}
+        self._known_as = lru_cache(4_096)(self._name_of)
         self.has_seen_anonymous = False
 
     def settings(self) -> Mapping[str, object]:
@@ -44,6 +47,9 @@ class Watcher(Part):
     @property
     def expects_rows(self) -> bool:
         return bool(self._rows)
+
+    async def start(self) -> None:
+        self.system.listen(self._note)
 
     def expect(self, event: Event, body: bytes) -> None:
         """Call this before the input is sent."""
@@ -68,19 +74,17 @@ class Watcher(Part):
     def saw(self, name: str, body: bytes, event_id: str | None, marks: tuple[str, ...] = ()) -> bool:
         """Returns whether it is of a kind that is expected. With no id, it belongs to the input in flight."""
         system, is_anonymous = self.system, event_id is None
-        if any(matches(name, pattern) for pattern in self._service.ignore) or (
-            is_bookkeeping(name) and is_a_row(name)
-        ):
+        if not (name := self._known_as(name)):
             return True
-        name = self._stated_name(name)
         is_expected = name in self.names
         if is_anonymous and not is_a_row(name) and (self.clean_run or is_expected):
             event_id = system.pacing.in_flight
             self.has_seen_anonymous |= not is_a_line(name)
         if is_a_line(name) and not (is_expected or self.clean_run):
             return False
-        fields = fields_in(body, system.ids, event_id) if event_id and body else {}
-        if self.clean_run and event_id and not is_expected:
+        is_compared = bool(self.clean_run or (self.lesson and name in self.lesson.varying))
+        fields = fields_in(body, system.ids, event_id) if event_id and body and is_compared else {}
+        if self.clean_run and event_id and not (is_expected or (is_a_row(name) and is_bookkeeping(name))):
             self.clean_run.effects[system.ids.sequence_of(event_id)].append(
                 Effect(name, fields, is_anonymous)
             )
@@ -101,7 +105,7 @@ class Watcher(Part):
         """How many inputs do not yet have the rows that they should in this database."""
         found: Counter[tuple[str | None, str, int]] = Counter()
         for name, body, event_id in rows:
-            if event_id and (name := self._stated_name(name)) in self.names:
+            if event_id and (name := self._known_as(name)) in self.names:
                 content = self._content(name, fields_in(body, self.system.ids, event_id))
                 found[event_id, name, crc32(content.encode())] += 1
         return sum(
@@ -120,17 +124,30 @@ class Watcher(Part):
                     inputs=self._causing[name],
                     of_inputs=self._inputs,
                     times=self._most[name],
-                    example=self._examples.get(name, "")[:_CONTENT_LENGTH] or None,
+                    example=self._excerpt(self._examples.get(name, "")) or None,
                     varying=sorted(self.lesson.varying.get(name, ())) if self.lesson else [],
                 )
             )
+
+    def _note(self, step: Step, link: Link | None) -> None:
+        """A message is read a little after it is published, and the next input must wait for that."""
+        if link and step.kind == "publish" and not step.event_id:
+            self.has_seen_anonymous = True
 
     @property
     def _wants_lines(self) -> bool:
         return bool(self.clean_run) or any(map(is_a_line, self.names))
 
-    def _stated_name(self, name: str) -> str:
-        return next((one.effect for one in self._stated if matches(name, one.effect)), name)
+    def _name_of(self, name: str) -> str:
+        """As the file states it, or else without its secrets. It is empty for an effect that is ignored."""
+        if stated := next((one.effect for one in self._stated if matches(name, one.effect)), None):
+            return stated
+        is_ignored = any(matches(name, pattern) for pattern in self._service.ignore)
+        return "" if is_ignored else self.system.rig.secrets.hide(name)
+
+    def _excerpt(self, content: str) -> str:
+        """Secrets are hidden first, since one that has been cut in two would not be known."""
+        return self.system.rig.secrets.hide(content[: 2 * _CONTENT_LENGTH])[:_CONTENT_LENGTH]
 
     def _content(self, name: str, fields: Fields) -> str:
         """Of a stated effect, only the number is compared."""
@@ -147,7 +164,7 @@ class Watcher(Part):
         if content and is_new and len(kept) < _KEPT_CONTENTS:
             kept.add(fingerprint)
             self.system.rig.recorder.note(
-                EffectContent(fingerprint=fingerprint, content=content[:_CONTENT_LENGTH])
+                EffectContent(fingerprint=fingerprint, content=self._excerpt(content))
             )
         return fingerprint
 

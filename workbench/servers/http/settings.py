@@ -26,6 +26,15 @@ class Reply(Table):
         Field(default_factory=dict)
     )
 
+    @model_validator(mode="after")
+    def _leaves_the_length_alone(self) -> Self:
+        for name in self.headers:
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise InputError(
+                    f"leave out the header {name}, since the stand-in works it out from the body"
+                )
+        return self
+
 
 class Settings(Dependency):
     # The user's own server. Without one, a stand-in answers.

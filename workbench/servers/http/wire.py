@@ -13,6 +13,11 @@ from workbench.wire.frames import Direction, Frame, ProtocolError
 
 # So much of a request is kept, and held until it is whole.
 _KEPT_BYTES = 1 << 20
+# h11 reads a response only to a request of its own, and takes an upgrade only if that proposed one.
+_ANY_GET, _ANY_HEAD = (
+    h11.Request(method=method, target="/", headers=[("Host", "-"), ("Upgrade", "-")])
+    for method in ("GET", "HEAD")
+)
 
 
 @dataclass
@@ -32,10 +37,10 @@ class HttpWire:
     def __init__(self, ids: Ids, answered: Callable[[Call, int], None]) -> None:
         """`answered` is told each status as the server gives it, whether or not the client then hears it."""
         self._ids, self._answered, self._serials = ids, answered, count(1)
-        self._requests, self._responses = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
+        self._requests, self._responses = _parser(h11.SERVER), _parser(h11.CLIENT)
         self._head: h11.Request | None = None
         self._unsent, self._body = bytearray(), bytearray()
-        self._is_tunnel = False
+        self._is_tunnel = self._was_answered_early = False
         self.unanswered: deque[Call] = deque()
 
     def frames(self, direction: Direction, data: bytes) -> list[Frame]:
@@ -69,7 +74,7 @@ class HttpWire:
                 self._unsent, self._body, self._requests = (
                     bytearray(rest),
                     bytearray(),
-                    h11.Connection(h11.SERVER),
+                    _parser(h11.SERVER),
                 )
                 if rest:
                     self._requests.receive_data(rest)
@@ -85,24 +90,43 @@ class HttpWire:
         event_id = self._ids.first(b"\n".join([head.target, body, *(value for _, value in head.headers)]))
         label = f"{head.method.decode()} {self._ids.blanked(path.decode(errors='replace'))}"
         step = Step("request", event_id, detail=label, serial=next(self._serials), amount=len(body))
-        self.unanswered.append(Call(step, head.method.decode(), body or query))
+        if not self._was_answered_early:
+            self.unanswered.append(Call(step, head.method.decode(), body or query))
+        self._was_answered_early = False
         return step
 
     def _from_server(self, data: bytes) -> list[Frame]:
-        steps, self._is_tunnel = [], data.startswith(b"HTTP/1.1 101")
-        rest = b"" if self._is_tunnel else data
-        while rest:
+        steps, rest = [], data
+        while rest and not self._is_tunnel:
             if self._responses.our_state is h11.IDLE:
-                method = "HEAD" if self.unanswered and self.unanswered[0].method == "HEAD" else "GET"
-                self._responses.send(h11.Request(method=method, target="/", headers=[("Host", "-")]))
+                self._responses.send(_ANY_HEAD if self._awaited_method == "HEAD" else _ANY_GET)
             self._responses.receive_data(rest)
             rest = b""
-            while (event := self._responses.next_event()) is not h11.NEED_DATA:
-                if isinstance(event, h11.Response) and self.unanswered:
-                    self._answered(call := self.unanswered.popleft(), event.status_code)
-                    marks = ("ok",) * (event.status_code < 400)
-                    steps.append(call.step._replace(kind="response", marks=marks, amount=event.status_code))
+            while not self._is_tunnel and (event := self._responses.next_event()) is not h11.NEED_DATA:
+                if isinstance(event, h11.Response | h11.InformationalResponse):
+                    self._is_tunnel = event.status_code == 101
+                    if self._is_tunnel or event.status_code >= 200:
+                        steps += self._responded(event.status_code)
                 elif isinstance(event, h11.EndOfMessage):
-                    rest, self._responses = self._responses.trailing_data[0], h11.Connection(h11.CLIENT)
+                    rest, self._responses = self._responses.trailing_data[0], _parser(h11.CLIENT)
                     break
         return [Frame(data, steps)]
+
+    @property
+    def _awaited_method(self) -> str:
+        """A server may begin to answer a request that is not yet whole."""
+        if self.unanswered:
+            return self.unanswered[0].method
+        return self._head.method.decode() if self._head else ""
+
+    def _responded(self, status: int) -> list[Step]:
+        if not self.unanswered:
+            self._was_answered_early = self._requests.their_state is h11.SEND_BODY
+            return []
+        self._answered(call := self.unanswered.popleft(), status)
+        return [call.step._replace(kind="response", marks=("ok",) * (status < 400), amount=status)]
+
+
+def _parser(role: type[h11.CLIENT] | type[h11.SERVER]) -> h11.Connection:
+    """How long a head may be is for the application and its server to say."""
+    return h11.Connection(role, max_incomplete_event_size=_KEPT_BYTES)

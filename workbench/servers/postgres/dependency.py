@@ -41,6 +41,7 @@ class ApplicationDatabase(DatabasePart):
         original = shared.get((self._server, self._set_up.identity), lambda: self._original(shared))
         with self._server.database(like=original) as self.database:
             self._learn_read_only_names()
+            self._results()  # A query that is wrong is refused before anything starts.
             yield
 
     async def lacking(self) -> int:
@@ -110,19 +111,25 @@ class ApplicationDatabase(DatabasePart):
 
     def _states(self) -> dict[str, str]:
         """As JSON, in an order of its own, and with the ids of this run taken out."""
-        states = {}
+        blanked = self.system.ids.blanked
+        return {
+            query: f"[{', '.join(sorted(blanked(json.dumps(row, default=str), own='') for row in rows))}]"
+            for query, rows in self._results().items()
+        }
+
+    def _results(self) -> dict[str, list[Any]]:
+        results = {}
         with self._connect() as connection:
             for query in self._state:
                 try:
                     rows = connection.execute(query.encode()).fetchmany(_MAX_STATE_ROWS + 1)
-                except psycopg.OperationalError:
-                    raise
                 except psycopg.Error as error:
+                    if connection.closed:
+                        raise
                     raise InputError(f"dependencies.{self.name}.state: {error}") from None
                 if len(rows) > _MAX_STATE_ROWS:
                     raise InputError(
                         f"dependencies.{self.name}.state: `{query}` gives over {_MAX_STATE_ROWS:,} rows; add them up"
                     )
-                texts = sorted(self.system.ids.blanked(json.dumps(row, default=str), own="") for row in rows)
-                states[query] = f"[{', '.join(texts)}]"
-        return states
+                results[query] = rows
+        return results
