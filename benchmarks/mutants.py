@@ -2,7 +2,7 @@
 
     python benchmarks/mutants.py [NAME...]
 
-A NAME is that of a check or a file, such as `no_loss`, `views`, `reconnect` or `verdict`.
+A NAME is that of a check or a file, such as `no_loss`, `views`, `places`, `diagnoses`, `reconnect` or `verdict`.
 Mutants exist only in memory.
 """
 
@@ -28,21 +28,41 @@ from workbench.evidence.database import files_at, scripts
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from judge.cases import CASES  # noqa: E402
-from judge.cases.case import CHECKS, ViewCase  # noqa: E402
-from judge.cases.evidence import empty_evidence, ready_to_judge  # noqa: E402
+from judge.cases import CASES, views  # noqa: E402
+from judge.cases.case import CHECKS  # noqa: E402
+from judge.cases.evidence import empty_evidence, interpret, ready_to_judge  # noqa: E402
 
-VIEWS = " ".join({case.name for case in CASES if isinstance(case, ViewCase)})
+VIEWS = " ".join({case.name for case in views.CASES})
 # Each with the names of the cases that must notice.
 SCRIPTS = {
     "evidence/views.sql": f"{VIEWS} recovery",
-    "evidence/interpret.sql": "sightings recovery",
-    "judge/shared.sql": "fates expected_routing node_order causal_order throughput_returns faults_witnessed",
+    "judge/shared.sql": "no_crash effects_match fates expected_routing node_order causal_order throughput_returns"
+    " faults_witnessed recovery load_offered",
     "judge/corrections.sql": "node_order causal_order",
     "drills/drain_gate/shared.sql": "queues_drained watch_unbroken",
     "judge/imported.sql": "counts_balance no_counted_repeat",
     "drills/reconnect/shared.sql": "backoff_followed backoff_reset never_gave_up",
 }
+_WORKING_TABLES = ("taken", "expected", "outputs", "egress", "parkings")
+# These can run again on evidence that is ready. Each has its cases' name, and the SQL that undoes its work.
+REPEATABLE = {
+    "sightings": (
+        "evidence/interpret/1_sightings.sql",
+        "; ".join(f"drop table if exists temp.{table}" for table in _WORKING_TABLES),
+    ),
+    "places": ("evidence/interpret/2_places.sql", ""),
+    "times": (
+        "evidence/interpret/3_recovery.sql",
+        "update faults set recovery_ms = 0, noticeable_ms = null, settled_ms = null",
+    ),
+    "repeat_causes": (
+        "evidence/interpret/4_repeats.sql",
+        "delete from raw.repeat_causes; update raw.sightings set route = 'normal' where route = 'resend'",
+    ),
+    "connections": ("servers/rabbitmq/interpret.sql", "drop table if exists temp.broker_links"),
+}
+# The path of each is the name of its cases.
+REPORTS = ("servers/rabbitmq/diagnoses.sql", "judge/gaps.sql", "judge/excerpt.sql")
 # Each with its tests, and the functions that conclude.
 MODULES = {
     "verdict": ("judge.test_verdict", {"decide"}),
@@ -74,21 +94,40 @@ def mutants_of(text, edits):
 
 
 def try_check(check):
-    """Evidence costs more than a check, so each case is prepared once, for all the mutants that are left."""
-    mutants = mutants_of(check.text, sql.edits(check.text))
-    for case in (case for case in CASES if case.name == check.name):
+    return try_in_place(
+        check.name,
+        check.text,
+        lambda case, connection, text: hold_to(case, connection, replace(check, text=text)),
+    )
+
+
+def try_report(path):
+    return try_in_place(path, *scripts(path), hold_to)
+
+
+def try_again(name, path, undoing):
+    def test(case, connection, text):
+        connection.execute(undoing)
+        interpret(connection, text)
+        hold_to(case, connection)
+
+    return try_in_place(name, *scripts(path), test)
+
+
+def try_in_place(name, text, test):
+    """Evidence costs more than a query, so each case is prepared once, for all the mutants that are left."""
+    mutants = mutants_of(text, sql.edits(text))
+    for case in (case for case in CASES if case.name == name):
         left = [mutant for mutant in mutants if mutant.fate == "survived"]
         while left:
             with ready_to_judge(case.evidence) as connection:
-                require_to_pass(partial(hold_to, case, connection))
+                require_to_pass(partial(test, case, connection, text))
                 while left:
                     mutant = left.pop()
-                    if error := error_of(
-                        partial(hold_to, case, connection, replace(check, text=mutant.text))
-                    ):
+                    if error := error_of(partial(test, case, connection, mutant.text)):
                         mutant.ended_by(error)
-                        if str(error):
-                            break  # A query that failed may have spoilt the transaction.
+                        if error_of(partial(connection.execute, "select 1")):
+                            break  # A query that failed has spoilt the transaction.
     return mutants
 
 
@@ -208,6 +247,8 @@ def name_of(path):
 
 def main(names):
     trials = {name: partial(try_check, check) for name, check in CHECKS.items()}
+    trials |= {name: partial(try_again, name, *rest) for name, rest in REPEATABLE.items()}
+    trials |= {name_of(path): partial(try_report, path) for path in REPORTS}
     trials |= {name_of(path): partial(try_script, path, cases) for path, cases in SCRIPTS.items()}
     trials |= {name: partial(try_module, name, *rest) for name, rest in MODULES.items()}
     if strangers := set(names) - trials.keys():

@@ -28,9 +28,9 @@ _CALLS = [
     ("arg_min", "arg_max"),
 ]
 _CALLS = dict(_CALLS) | {second: first for first, second in _CALLS}
-_CONDITION_STARTS = {"where", "when", "on", "having"}
+_CONDITION_STARTS = {"where", "when", "on", "having", "qualify"}
 _ENDS = {",", ";", "select", "from", "then", "else", "as", "group", "order", "window", "union", "limit"}
-_ENDS |= _CONDITION_STARTS | {"join", "left", "full", "asof"}
+_ENDS |= _CONDITION_STARTS | {"join", "left", "full", "asof", "cross", "anti", "semi"}
 
 
 def edits(text):

@@ -41,7 +41,9 @@ def test_a_system_of_format_1_is_whole_and_keeps_its_verdict(name):
     file, stored, again = run.folder / "evidence.duckdb", run.summary, run.judge()
     before = file.read_bytes()
     assert (again.verdict, again.counts, again.digest) == (stored.verdict, stored.counts, stored.digest)
-    assert {check.name: check.status for check in stored.checks}.items() <= {
+    # Poison that was parked used to be an excused loss.
+    corrected = {"no_loss": "held"} if name == "careful" else {}
+    assert ({check.name: check.status for check in stored.checks} | corrected).items() <= {
         check.name: check.status for check in again.checks
     }.items()
     with duckdb.connect(file, read_only=True) as plain:

@@ -107,6 +107,12 @@ OUTBOX = "published_once not_starved version_routing mismatch_dead_lettered"
         ("pipeline", {}, PIPELINE),
         ("service", {}, SERVICE),
         ("service", {"service.pacts": "a.json"}, f"{SERVICE} pacts_honoured"),
+        ("service", {"contract.crashes": "never"}, f"{SERVICE} no_crash"),
+        (
+            "service",
+            {"service.effects": "stated", "service.state": "1"},
+            f"{SERVICE} effects_match state_matches",
+        ),
         ("service", {"outbox.relays": "1"}, f"{SERVICE} {OUTBOX}"),
         ("service", {"drill": "credential-rotation"}, f"{SERVICE} refusals_end"),
         ("service", {"drill": "dead-letter"}, f"{SERVICE} rejections_accounted"),

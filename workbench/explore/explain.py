@@ -1,10 +1,12 @@
 """One event's life, step by step."""
 
+from heapq import merge
 from typing import Any
 
 import msgspec
 
 from workbench.errors import InputError
+from workbench.explore.following import final_place, follow
 from workbench.explore.stored_run import StoredRun
 from workbench.scenario.durations import format_duration
 from workbench.scenario.event import NODE_SLOTS, parse_key
@@ -103,7 +105,10 @@ def explain(run: StoredRun, event_id: str) -> Life:
     key = _key_of(run, event_id.strip())
     event = next(iter(run.rows("select * exclude (event_key) from events where event_key = ?", key)), None)
     rows = run.rows(_LIFE, key)
-    if not event and not rows:
+    # Format 1 has no links, and so its steps say no more than its sightings.
+    is_followed = run.summary.settings.get("subject") == "service" and run.summary.format_version > 1
+    followed = follow(run, key, event_id.strip()) if is_followed and key != -1 else []
+    if not event and not rows and not followed:
         example = run.rows("select event_id from events limit 1")
         hint = f"; its ids look like {example[0]['event_id']}" if example else ""
         raise InputError(f"this run has no event {event_id!r}{hint}")
@@ -114,11 +119,15 @@ def explain(run: StoredRun, event_id: str) -> Life:
     fates = {row.pop("event_key"): row for row in run.rows(_FATES, keys, late)}
     steps = [(event["created_ms"], "created", "created")] if event else []
     is_outbox = "outbox.relays" in run.summary.settings
-    for row in rows:
+    for row in (row for row in rows if row["point"] == "send" or not is_followed):
         detail = _send(row) if row["point"] == "send" else _sighting(row, lateness, event)
         for general, own in _IN_AN_OUTBOX.items() if is_outbox else ():
             detail = detail.replace(general, own)
         steps.append((row["at_ms"], row["point"], detail))
+    # The merge keeps the order of the steps, whatever their times say.
+    steps = list(merge(steps, followed, key=lambda step: step[0]))
+    if is_followed and (place := final_place(run, key)):
+        steps.append((steps[-1][0], "place", f"at the end: {place}"))
     node_id = event and event["node_id"]
     return Life(
         event_id.strip(),

@@ -22,4 +22,4 @@ select
     count(*) filter (fate = 'not_offered') as not_offered,
     count(*) filter (fate = 'ghost') as ghost,
     count(*) filter (fate = 'phantom') as phantom
-from fates
+from fate_rows

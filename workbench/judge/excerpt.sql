@@ -22,7 +22,7 @@ said as (
 shown as (
     from said
     where is_after
-    qualify count(*) over () <= 15 or not regexp_matches(line, '^(\S+: )?\s') or not coalesce(regexp_matches(lead(line, 2) over (order by number), '^(\S+: )?\s'), false)
+    qualify count(*) over () <= 15 or count(*) filter (regexp_matches(line, '^(\S+: )?\s')) over (order by number rows between current row and 2 following) < 3
 )
 select line
 from ((from said where not is_after order by number desc limit 2) union all (from shown order by number limit 15))

@@ -3,7 +3,7 @@ select 'the bypass throttle: the load never went above its rate'
 where exists (from bypasses) and not exists (from holds where route = 'dedupe_bypass_throttled')
 union all
 select 'whether the transport disconnects a dark node: it had nothing to send while it was dark'
-where setting('subject') is distinct from 'imported' and exists (from faults where kind = 'dark' and witnessed) and not exists (
+where coalesce(setting('subject'), '') not in ('imported', 'service') and exists (from faults where kind = 'dark' and witnessed) and not exists (
     -- Joined by the minute, or each attempt would be held against every window of its node.
     from raw.attempts
     join (
@@ -18,7 +18,7 @@ select 'the bodies of the service''s outputs' where setting('subject') = 'servic
     and setting('service.effects') is distinct from 'learned'
 union all
 select 'the traffic `' || address || '`: no expectation covers it'
-from (select distinct address from steps where step = 'effect' and address not in (select effect from expectations) limit 10)
+from (select distinct address from raw.shapes where step = 'effect' and address not in (select effect from expectations) order by 1 limit 10)
 where setting('service.effects') in ('learned', 'stated')
 union all
 select 'fields that differ between clean runs, in `' || effect || '`: ' || array_to_string(varying[:10], ', ')
@@ -31,7 +31,9 @@ select 'how soon a silent link is noticed: the network ended the silence, which 
     || if(min(heartbeat_s) = 0, 'for ever, as heartbeats are off', 'for up to ' || 3 * max(heartbeat_s) || ' s')
 from (
     select coalesce(max(amount) filter (step = 'open'), 0) as heartbeat_s
-    from steps
+    from raw.steps
+    join raw.shapes using (shape)
+    join raw.links using (link)
     where step in ('open', 'cut') and setting('part.' || server) = 'rabbitmq'
     group by link
     having bool_or(detail = 'silenced') and bool_or(detail = 'reset')

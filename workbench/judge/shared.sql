@@ -1,10 +1,16 @@
 -- What several checks need, computed once. These shadow the stored views for the length of a judgement.
+-- On a small run, planning is most of the cost. A constant needs none, and prunes what does not apply.
+set variable settings = (select map(list(name), list(value)) from settings);
+create or replace temp macro setting(wanted) as getvariable('settings')[wanted];
+set variable is_cut_off = (select status <> 'completed' from run);
+create temp macro cut_off() as getvariable('is_cut_off')::boolean;
+
 create temp view fates as
 select coalesce(f.event_id, id_of(event_key)) as event_id, node_of(event_key) as node_id, fate_rows.*
 from fate_rows
 left join raw.foreign_ids f using (event_key);
 
-create temp table holds as from evidence.holds;
+create temp table holds as from evidence.holds where setting('subject') is distinct from 'service';
 
 create temp table bypasses as
 select
@@ -39,8 +45,6 @@ case
     when overtaken_in_correction then 'it was overtaken in a correction'
 end;
 
-create temp macro cut_off() as (select status <> 'completed' from run);
-
 -- Phases go on after a crash or an interrupt, so that one has ended does not show that it did its work.
 create temp macro cut_off_by(wanted) as cut_off() and not exists (
     from shutdown s
@@ -61,7 +65,7 @@ create temp macro field_of(fields, key) as
 coalesce(left(json_extract(fields, '/' || replace(replace(key, '~', '~0'), '/', '~1'))::text, 80), 'missing');
 
 -- Each exit that nobody asked for, while the system was at work.
-create temp view crashes as
+create temp table crashes as
 select
     replica,
     ended_ms as at_ms,
@@ -71,15 +75,13 @@ select
             list_filter(lines, lambda line: regexp_matches(line, '^\S.*(error|exception|panic|fatal)|^(error|panic|fatal)', 'i'))[-1],
             lines[-1]
         )), 200), ''), '') as what,
-    (
-        select arg_max(fault_name(fault, kind, node_id), observed_start_ms)
-        from faults
-        where witnessed and ended_ms >= observed_start_ms and started_ms <= settled_ms
-            and ended_ms <= greatest(settled_ms, observed_end_ms + setting('contract.recover_within_ms')::double)
-    ) as after_fault
-from (select *, string_split(output_tail, chr(10)) as lines from replicas)
+    arg_max(fault_name(fault, kind, node_id), observed_start_ms) as after_fault
+from (select *, string_split(rtrim(output_tail, chr(10)), chr(10)) as lines from replicas)
+left join faults on witnessed and ended_ms >= observed_start_ms and started_ms <= settled_ms
+    and ended_ms <= greatest(settled_ms, observed_end_ms + setting('contract.recover_within_ms')::double)
 where sigterm_ms is null and not killed_by_fault and not is_producer and ended_ms > 0 and exit_status is not null
-    and ended_ms <= coalesce((select end_ms from shutdown where phase = 'service_draining'), 0);
+    and ended_ms <= (select end_ms from shutdown where phase = 'service_draining')
+group by all;
 
 -- The stretches of load before the first fault and after the time to recover from the last, if both are long enough.
 create temp view calm as

@@ -1,9 +1,10 @@
 """Cases at the boundaries of each documented claim. `benchmarks/mutants.py` finds those that are missing."""
 
-from judge.cases import cut_off, delivery, drills, imported, lifecycle, monitor, outbox, service, steps, views
+from importlib import import_module
 
-CASES = [
-    case
-    for module in (views, steps, delivery, monitor, lifecycle, service, outbox, drills, imported, cut_off)
-    for case in module.CASES
-]
+_MODULES = (
+    "views steps places recovery repeats effects reports delivery monitor lifecycle service outbox drills"
+)
+_MODULES += " imported cut_off"
+
+CASES = [case for name in _MODULES.split() for case in import_module(f"judge.cases.{name}").CASES]

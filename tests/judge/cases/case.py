@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from workbench.judge.check import built_in_checks
+from workbench.evidence import database
+from workbench.judge.check import built_in_checks, header_of
 
 CHECKS = {check.name: check for check in built_in_checks()}
 _KINDS = ("violation", "excused", "doubt")
@@ -94,6 +95,23 @@ class ViewCase:
     def observe(self, connection):
         rows = connection.execute(f"from ({self.query}) order by all").fetchall()
         return [tuple(map(short, row)) for row in rows]
+
+
+@dataclass
+class ReportCase:
+    """The lines that a script adds to a report. Its name is the script's path."""
+
+    name: str
+    title: str
+    evidence: list
+    expected: list
+    parameters: tuple = ()
+
+    def observe(self, connection, text=None):
+        text = text or database.scripts(self.name)[0]
+        if connection.execute(f"select {header_of(text).get('applies', 'true')}").fetchall() != [(True,)]:
+            return []
+        return [line for (line,) in connection.execute(text, self.parameters).fetchall()]
 
 
 def cases(name, common, *rows):

@@ -1,7 +1,19 @@
 """Loss, repeats and order, against docs/checks.md."""
 
 from judge.cases.case import NOT_APPLICABLE, cases, excused, held, unknown, violated
-from judge.cases.evidence import CUT_OFF, DRAINED, SERVICE, created, fault, phase, row, saw, sent
+from judge.cases.evidence import (
+    CUT_OFF,
+    DRAINED,
+    SERVICE,
+    attempt,
+    created,
+    fault,
+    key_of,
+    phase,
+    row,
+    saw,
+    sent,
+)
 
 THROUGH = "ingress order egress"
 BYPASSING = "ingress order/bypass egress"
@@ -10,6 +22,22 @@ ONE_ARRIVED = [sent("a1 a2"), saw("a2", "ingress"), DRAINED]
 WATERMARK = [{"order.late_after_ms": 100}, sent("b9", at=200), saw("b9", "order")]
 CORRECTING = {"order.late_policy": "emit_correction"}
 LATE_INPUT = [sent("b1", at=99), saw("b1", "order")]
+
+
+def caused(name, cause):
+    def add(tables):
+        tables.add(fault("reset"))
+        tables["raw.repeat_causes"].append(
+            {
+                "event_key": key_of(name),
+                "position": tables.position,
+                "fault": len(tables["faults"]),
+                "cause": cause,
+            }
+        )
+
+    return add
+
 
 CASES = cases(
     "no_loss",
@@ -47,9 +75,9 @@ CASES = cases(
     ),
     ("in a deleted queue", [SERVICE, sent("a1"), saw("a1", "destroyed")], excused(1, "a1: it was destroyed")),
     (
-        "only poison may be dead-lettered, and poison may not vanish",
+        "only poison is rightly dead-lettered, and poison may not vanish",
         [SERVICE, sent("a1 a2 a3"), saw("a1 a3", "poisoned"), saw("a1 a2", "dead_letter"), DRAINED],
-        violated(3, "a2: dead-letter queue", "a3", excused=["a1: poison, and dead-lettered"]),
+        violated(3, "a3: poison, and was dropped", excused=["a2: parked in the dead-letter queue"]),
     ),
 )
 CASES += cases(
@@ -135,16 +163,30 @@ CASES += cases(
     ("a redelivery with one effect", saw("a1", "ingress/redelivery"), held(2)),
     (
         "a repeat with no cause of its own",
-        [saw("a2", "publish/resend"), saw("a1", "publish egress")],
+        [caused("a2", "resent"), saw("a1", "ingress/redelivery publish egress")],
         violated(3, "a1"),
     ),
     (
         "a redelivery and a resend excuse a copy each",
-        saw("a1", "ingress/redelivery publish/resend egress egress egress"),
-        violated(5, "a1: copy 4", excused=["a1: copy 2", "a1: redelivered or resent"]),
+        [
+            caused("a1", "redelivered"),
+            saw("a1", "egress"),
+            caused("a1", "resent"),
+            saw("a1", "egress egress"),
+        ],
+        violated(5, "a1: copy 4", excused=["a1: copy 2", "a1: resent after fault 2 (reset)"]),
     ),
-    ("a redelivery alone", saw("a1", "ingress/redelivery egress"), excused(3, "a1")),
-    ("never", [{"contract.duplicates": "never"}, saw("a1", "ingress/redelivery egress")], violated(3, "a1")),
+    ("a redelivery alone", [caused("a1", "redelivered"), saw("a1", "egress")], excused(3, "a1: redelivered")),
+    (
+        "the load sent it twice",
+        [attempt("a1"), saw("a1", "egress")],
+        excused(3, "a1: its input was sent again"),
+    ),
+    (
+        "never",
+        [{"contract.duplicates": "never"}, caused("a1", "resent"), saw("a1", "egress")],
+        violated(3, "a1"),
+    ),
 )
 CASES += cases(
     "node_order",

@@ -12,6 +12,7 @@ from workbench.evidence import database
 from workbench.evidence.building import Builder
 from workbench.evidence.database import connect, literal
 from workbench.evidence.journal import Frame
+from workbench.judge.check import header_of
 from workbench.judge.judging import prepare
 from workbench.scenario.event import NODE_SLOTS, SEQUENCE_DIGITS
 from workbench.scenario.faults import fault_kinds
@@ -40,6 +41,8 @@ class Tables(defaultdict):
         super().__init__(list)
         self.settings = {"subject": "pipeline"}
         self["run"].append({"status": "completed", "duration_ms": 10_000, "ended_ms": 1_000_000})
+        # For stories: the time, and the last delivery or send of each event and link.
+        self.now, self.asked = 0, {}
         self.add(parts)
         self["settings"] = [{"name": name, "value": str(value)} for name, value in self.settings.items()]
 
@@ -119,25 +122,28 @@ def saw(names, places, at=0, fingerprint=7):
     return add
 
 
-def took(name, kinds, *marks, link=1, serial=0, lost=False, at=0):
+def took(name, kinds, *marks, link=1, serial=0, lost=False, at=0, address="", detail="", amount=0):
     """Steps of one event, or of none, in turn. Evidence that has steps gets its sightings from them."""
 
     def add(tables):
         for kind in kinds.split():
             position = tables.position
             step = {"event_key": name and key_of(name), "link": link, "serial": serial, "lost": lost}
-            tables["raw.steps"].append({"position": position, "shape": position, "at_us": at * 1000} | step)
-            tables["raw.shapes"].append({"shape": position, "step": kind, "marks": list(marks)})
+            step |= {"position": position, "shape": position, "at_us": at * 1000, "amount": amount}
+            tables["raw.steps"].append(step)
+            shape = {"step": kind, "address": address, "detail": detail, "marks": list(marks)}
+            tables["raw.shapes"].append({"shape": position} | shape)
 
     return add
 
 
-def fault(kind, *meanwhile, start=0, end=0, recovery=0, node=None, witnessed=True):
+def fault(kind, *meanwhile, start=0, end=0, recovery=0, node=None, witnessed=True, **more):
     """With no end, it was still on when the run ended."""
 
     def add(tables):
         record = {"fault": len(tables["faults"]) + 1, "kind": kind, "node_id": node, "witnessed": witnessed}
         tables["faults"].append(record)
+        record |= more
         record |= {"requested_start_ms": start, "observed_start_ms": start, "start_position": tables.position}
         record |= {
             "detail": "it touched nothing",
@@ -181,6 +187,11 @@ def empty_evidence():
     return connection
 
 
+def interpret(connection, text):
+    if connection.execute(f"select {header_of(text).get('applies', 'true')}").fetchall() == [(True,)]:
+        connection.execute(text)
+
+
 @contextmanager
 def ready_to_judge(parts):
     connection = empty_evidence()
@@ -189,7 +200,8 @@ def ready_to_judge(parts):
         tables = Tables(parts)
         connection.execute("; ".join(tables.inserts()))
         if tables["raw.steps"]:
-            connection.execute(*database.scripts("evidence/interpret.sql"))
+            for text in database.scripts("evidence/interpret/*.sql", "servers/*/interpret.sql"):
+                interpret(connection, text)
         prepare(connection)
         yield connection
     finally:

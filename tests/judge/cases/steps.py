@@ -1,131 +1,253 @@
-"""The sightings that evidence/interpret.sql makes of a system's steps, against docs/runs.md."""
+"""The sightings that evidence/interpret/ makes of a system's steps, and its connections, against docs/runs.md."""
 
 from judge.cases.case import ViewCase
-from judge.cases.evidence import SERVICE, fault, row, saw, took
-from judge.cases.views import FOREIGN
+from judge.cases.evidence import fault, id_of, row, saw, took
+from judge.cases.story import SYSTEM, Stories, replica, told
 
-OUTBOX = [
-    {"outbox.relays": 1},
-    row("replicas", replica=1, part="relay", is_relay=True),
-    row("replicas", replica=2, part="service", is_relay=False),
-    row("raw.links", link=1, client="relay", server="broker"),
-    row("raw.links", link=2, client="service", server="broker"),
-]
-RESET = fault("reset")
-
-
-def sightings(title, evidence, expected):
-    """Each in order, as a point or `point/route`."""
-    place = "point || if(route = 'normal', '', '/' || route)"
-    query = f"select row_number() over (order by position), {place} from sightings"
-    return ViewCase("sightings", title, [SERVICE, evidence], query, list(enumerate(expected.split(), 1)))
+POINTS = (
+    "select event_key, point || if(route = 'normal', '', '/' || route) from raw.sightings order by position"
+)
+EGRESS = "select event_key, (at_us // 1000)::text from raw.sightings where point = 'egress' order by position"
+COPIES = "select event_key, count(*)::text from raw.sightings where point = 'egress' group by all"
+PARKED = "select event_key, 'parked' from raw.sightings where point = 'dead_letter'"
+AGAIN = "effect:redelivered"
 
 
-def publish(serial, how="confirms", name="a1", **more):
-    return took(name, "publish", "output", how, serial=serial, **more)
+def plainly(_, steps):
+    return steps
 
 
-def confirm(serial, name="a1", **more):
-    return took(name, "confirm", "output", serial=serial, **more)
+def with_effects(_, steps):
+    return [{"service.effects": "learned"}, steps]
 
 
-def story(words, name="a1"):
+def copies(words, count):
     """The observer reads an output afresh, or `again` with the mark of a redelivery."""
-    steps = {
-        "publish": took(name, "publish", "output"),
-        "lost": took(name, "publish", "output", lost=True),
-        "confirm": confirm(0, name),
-        "read": took(name, "effect", link=None),
-        "again": took(name, "effect", "redelivered", link=None),
-    }
-    return [steps[word] for word in words.split()]
+    return words, words.replace("again", AGAIN).replace("read", "effect"), str(count)
 
 
-def copies(words, count, before=()):
-    query = "select copies from fates where event_id like 'a-%1'"
-    title = f"{words}{', after another event' * bool(before)}"
-    return ViewCase("sightings", title, [SERVICE, before, story(words)], query, [(count,)])
+def foreign(event_id):
+    return [took("made-up", "effect", link=None), row("raw.foreign_ids", event_key=-2, event_id=event_id)]
 
 
+def counted(title, evidence, count):
+    return ViewCase("sightings", title, [SYSTEM, evidence], "select count(*) from raw.sightings", [(count,)])
+
+
+CANARY = [{"canary": "c"}, row("raw.foreign_ids", event_key=-2, event_id="c2")]
+DONE = "deliver publish effect ack"
 CASES = [
-    sightings(
-        "an input",
-        [took("a1", "deliver requeue", "input"), took("a1", "deliver reject ack", "input", "redelivered")],
-        "ingress reject/requeue ingress/redelivery reject ack",
+    Stories(
+        "sightings",
+        "points",
+        lambda _, steps: [
+            saw("a1", "egress"),
+            told(None, "deliver publish expect effect dead_letter"),
+            steps,
+        ],
+        POINTS,
+        [
+            ("given back", "deliver requeue", "ingress reject/requeue"),
+            ("again", "deliver:input,redelivered reject ack", "ingress/redelivery reject ack"),
+            ("an output", "publish:output,redelivered confirm", "publish confirm"),
+            ("the workbench's", "poison destroy dead_letter effect", "poisoned destroyed dead_letter egress"),
+            ("a second hop", "publish: confirm deliver: ack reject requeue", ""),
+            ("a publish to the input", "publish:input confirm", ""),
+            ("other kinds", "statement:input,output nack:input,output release:input,output", ""),
+            ("lost frames", "deliver! publish! confirm! ack!", ""),
+            ("deleted in hand, and finished", "deliver destroy:held ack", "ingress ack"),
+            ("deleted in hand", "deliver destroy:held ack!", "ingress destroyed"),
+            ("deleted, after an earlier ack", "deliver ack destroy", "ingress ack destroyed"),
+            ("a dead letter's handler", "deliver:dead ack", "dead_letter"),
+            ("whose ack was lost", "deliver:dead ack!", ""),
+        ],
     ),
-    sightings("an output", took("a1", "publish confirm", "output"), "publish confirm"),
-    sightings(
-        "what the workbench does and finds",
-        took("a1", "poison destroy dead_letter effect", link=None),
-        "poisoned destroyed dead_letter egress",
+    Stories(
+        "sightings",
+        "completion with many effects",
+        with_effects,
+        EGRESS,
+        [
+            ("with the last", "expect=x expect=y effect=y effect=x ack", "4"),
+            ("one is missing", "expect=x expect=y effect=x effect=x effect=z deliver ack", ""),
+            ("one of two", "expect=x expect=x effect=x", ""),
+            ("two of two", "expect=x expect=x effect=x effect=x", "4"),
+            ("a round of both again", "expect=x expect=y effect=x effect=y effect=x effect=y", "4 5"),
+            ("rounds of two", "expect=x expect=x" + " effect=x" * 5, "4 5 7"),
+            ("another effect is no round", "expect=x effect=x effect=z effect=z", "2"),
+            ("read again", f"expect=x publish publish effect=x {AGAIN}=x", "4"),
+            ("the second was cut off", f"expect=x expect=x effect=x {AGAIN}=x {AGAIN}=x", "4"),
+            ("each kind is read by itself", f"expect=x expect=y effect=y {AGAIN}=x", "4"),
+            ("filtered", "deliver ack! ack deliver ack", "3"),
+            ("filtered, and never acknowledged", "deliver:input,ok reject response", ""),
+            ("a dead letter is not filtered", "deliver:dead ack", ""),
+            ("nor is poison", "poison deliver ack", ""),
+            ("taken over HTTP", "response/none response/none response:/none request:ok/none", "2"),
+            ("a row is done at the ack", "expect=row.t deliver ack effect=row.t effect=row.t", "3"),
+            ("or with the other effects", "expect=row.t expect=x effect=x deliver ack effect=row.t", "3"),
+            (
+                "or, with no ack, when it is read",
+                "expect=row.t expect=row.u deliver effect=row.t effect=row.u",
+                "5",
+            ),
+            ("a row is missing", "expect=row.t expect=x deliver effect=x ack", ""),
+        ],
     ),
-    sightings("a second hop", took("a1", "publish confirm deliver ack reject requeue"), ""),
-    sightings("a publish to the input", took("a1", "publish confirm", "input"), ""),
-    sightings("other kinds", took("a1", "statement commit nack return release", "input", "output"), ""),
-    sightings("lost frames", took("a1", "deliver publish confirm ack", "input", "output", lost=True), ""),
-    sightings("no event", took(None, "deliver publish", "input", "output"), ""),
-    sightings("the canary", [took("b999", "deliver", "input"), story("publish read", "b999")], ""),
-    sightings("those of an earlier interpretation", [saw("a1", "egress"), story("publish")], "publish"),
-    sightings(
+    Stories(
+        "sightings",
+        "the observer's own copies",
+        plainly,
+        COPIES,
+        [
+            copies("publish read again", 1),
+            copies("publish again", 1),
+            copies("again again", 1),
+            copies("publish read again publish read", 2),
+            copies("publish read publish again read", 2),
+            copies("publish read publish again", 2),
+            copies("publish read publish again again", 2),
+            copies("publish read again publish again", 2),
+            copies("publish publish publish again again again again", 3),
+            copies("read again read", 2),
+            copies("publish read again publish", 1),
+            copies("publish read publish! again", 1),
+            copies("publish read publish: again", 1),
+            copies("publish confirm read again", 1),
+            copies("deliver ack read", 1),
+        ],
+    ),
+    Stories(
+        "sightings",
+        "parkings",
+        lambda _, before, after: [
+            CANARY,
+            took("c", "found", "resting", address="audit"),
+            before,
+            fault("reset"),
+            after,
+        ],
+        PARKED,
+        [
+            ("by the broker", "| found:resting,dead=audit", "parked"),
+            ("by the application", "| publish found:resting=errors", "parked"),
+            ("the load's own copy", "| deliver found:resting=errors", ""),
+            ("waiting", "| publish found:waiting,dead=errors", ""),
+            ("where the canary also went", "| publish found:resting=audit", ""),
+            ("done, before any fault", f"{DONE} found:resting=early | found:resting=early", ""),
+            ("and so is not parked there", "| publish found:resting=early", ""),
+            (
+                "both done and parked, under a fault",
+                f"| {DONE} found:resting=errors found:resting=most",
+                "parked",
+            ),
+            ("one more, which is half", f"| {DONE} found:resting=errors found:resting=most", "parked"),
+            ("most are copied there", f"| {DONE} found:resting=most", ""),
+            ("and so it is not parked there", "| publish found:resting=most", ""),
+            ("done after a redelivery", "deliver:redelivered publish effect found:resting=errors", "parked"),
+            ("done after a rejection", "reject publish effect found:resting=errors", "parked"),
+            ("done after a requeue", "requeue publish effect found:resting=errors", "parked"),
+            ("poison that had an effect", "poison publish effect found:resting=errors", "parked"),
+            ("a dead letter that was done", "publish=errors found:resting,dead=errors", "parked"),
+        ],
+    ),
+    Stories(
+        "sightings",
+        "with no fault, one copy makes a queue ordinary",
+        plainly,
+        PARKED,
+        [
+            ("done", f"{DONE} found:resting=audit found:resting,dead=errors", "parked"),
+            ("done too", f"{DONE} publish=errors", ""),
+            ("copied", "publish found:resting=audit", ""),
+            ("parked", "publish found:resting=errors", "parked"),
+        ],
+    ),
+    Stories(
+        "sightings",
         "in an outbox, the relay's publishes",
-        [OUTBOX, took("a1", "publish confirm", "input"), took("a1", "confirm publish", "output", link=2)],
-        "publish confirm",
+        lambda _, steps: [
+            {"outbox.relays": 1},
+            replica(part="service1", is_relay=True),
+            replica(part="service2", is_relay=False),
+            steps,
+        ],
+        POINTS,
+        [("the relay", "publish:input confirm", "publish confirm"), ("the service", "publish confirm", "")],
+    ),
+    counted("an id that nobody knows", foreign("made-up"), 1),
+    counted("the canary", [{"canary": "c"}, foreign("c2")], 0),
+    counted("what an earlier run left", foreign("input-0123ab-000000000001"), 0),
+    counted(
+        "to acknowledge a stranger is no effect",
+        [{"service.effects": "stated"}, took("made-up", "ack"), took("a0", "ack")],
+        1,
     ),
     ViewCase(
         "sightings",
         "each keeps its step's position, event and time",
+        [SYSTEM, told("a1", "connect deliver@1500")],
+        f"select position, event_id = '{id_of('a1')}', at_ms from sightings",
+        [(1, True, 1500)],
+    ),
+    ViewCase(
+        "connections",
+        "dials",
         [
-            SERVICE,
-            took(None, "connect"),
-            took("a1", "deliver", "input", at=1500),
-            took("made-up", "effect"),
-            FOREIGN,
+            SYSTEM,
+            [
+                told(None, words, cast)
+                for cast, words in enumerate(
+                    [
+                        "connect/db connect!",
+                        "connect login open prefetch#5 prefetch#7 consume",
+                        "connect login open consume",
+                        "connect login disconnect",
+                        "connect login error~ACCESS_REFUSED error~other",
+                        "connect login error~other disconnect",
+                        "connect login open! cut disconnect",
+                        "connect login! disconnect",
+                        "connect login",
+                    ]
+                )
+            ],
         ],
-        "select position, event_key < 0, at_ms from sightings",
-        [(1, False, 1500), (2, True, 0)],
+        "select dial, at_ms, outcome, prefetch, dial in (select connection from connections) from dials",
+        [
+            (1, 2, "turned_away", None, False),
+            (2, 3, "opened", 7, True),
+            (3, 9, "opened", 0, True),
+            (4, 13, "login_refused", None, True),
+            (5, 16, "login_refused", None, True),
+            (6, 20, "unfinished", None, True),
+            (7, 24, "unfinished", None, True),
+            (8, 29, "unfinished", None, True),
+            (9, 32, "unfinished", None, True),
+        ],
     ),
-    copies("publish read again", 1),
-    copies("publish again", 1),
-    copies("again again", 1),
-    copies("publish read again publish read", 2),
-    copies("publish read publish again read", 2),
-    copies("publish read publish again", 2),
-    copies("publish read publish again again", 2),
-    copies("publish read again publish again", 2),
-    copies("publish publish publish again again again again", 3),
-    copies("read again read", 2),
-    copies("publish read again publish", 1),
-    copies("publish read lost again", 1),
-    copies("publish confirm read again", 1),
-    copies("publish read again", 1, before=story("publish publish read", "a2")),
-    copies("publish read publish again", 2, before=story("publish read again again", "a2")),
-    copies("again", 1, before=story("read", "a2")),
-    sightings("never confirmed", [publish(1), RESET, publish(2)], "publish publish/resend"),
-    sightings("never committed", [publish(1, "transaction"), RESET, publish(2)], "publish publish/resend"),
-    sightings("no confirm was asked for", [publish(1, "transient"), RESET, publish(2)], "publish publish"),
-    sightings("already confirmed", [publish(1), confirm(1), RESET, publish(2)], "publish confirm publish"),
-    sightings(
-        "confirmed too late", [publish(1), RESET, publish(2), confirm(1)], "publish publish/resend confirm"
+    ViewCase(
+        "connections",
+        "how each was used",
+        [
+            SYSTEM,
+            CANARY,
+            told(
+                "a1",
+                "open#60 consume deliver#99 ack~automatic ack ack:~automatic deliver~automatic publish#5",
+            ),
+            told(
+                "a1",
+                "publish:transient#9 publish:transaction return cancelled error~first error~last disconnect",
+            ),
+            told("c", "publish"),
+            told(None, "publish:transient"),
+            told(
+                "a1", "connect/new consume:/new deliver:input,transaction/new publish#7/new! error~lost/new!"
+            ),
+        ],
+        "from connections",
+        [
+            (1, 1, 15, 60, True, 1, 4, 1, 1, 1, True, 9, True, "last", "service"),
+            (2, 18, None, None, False, 0, 0, 0, 0, 0, False, 0, False, None, "new service"),
+        ],
     ),
-    sightings(
-        "its confirm was lost",
-        [publish(1), confirm(1, lost=True), RESET, publish(2)],
-        "publish publish/resend",
-    ),
-    sightings(
-        "it was nacked",
-        [publish(1), took("a1", "nack", serial=1), RESET, publish(2)],
-        "publish publish/resend",
-    ),
-    sightings(
-        "another publish was confirmed",
-        [publish(1), confirm(2, "a2"), confirm(1, "a2", link=2), RESET, publish(3)],
-        "publish confirm confirm publish/resend",
-    ),
-    sightings("the first never got through", [publish(1, lost=True), RESET, publish(2)], "publish"),
-    sightings("another event's publish", [publish(1, name="a2"), RESET, publish(2)], "publish publish"),
-    sightings("the first publish is no resend", [RESET, publish(1)], "publish"),
-    sightings("with no fault", [publish(1), publish(2)], "publish publish"),
-    sightings("just before the first fault", [publish(1), publish(2), RESET], "publish publish"),
-    sightings("between two faults", [publish(1), RESET, publish(2), RESET], "publish publish/resend"),
 ]

@@ -2,105 +2,115 @@
 delete from raw.sightings;
 delete from raw.repeat_causes;
 
--- A store that outlives a run may hand out what an earlier run left in it.
+-- On a small run, planning is most of the cost. A constant needs none, and prunes what does not apply.
+set variable settings = (select map(list(name), list(value)) from settings);
+create or replace temp macro setting(wanted) as getvariable('settings')[wanted];
+
+-- Every step. Only those of this run's load, and of ids that nobody knows, keep their `event_key`.
 create temp table taken as
 select
-    * replace (regexp_replace(part, '^new ', '') as part),
+    position, at_us / 1000 as at_ms, server, link, step, address, detail, marks, lost, serial, amount,
+    regexp_replace(client, '^new ', '') as part,
+    coalesce(starts_with(event_id, setting('canary')), false) as is_of_the_canary,
+    -- A store that outlives a run may hand out what an earlier run left in it.
+    if(is_of_the_canary or regexp_full_match(event_id, 'input-[0-9a-f]{6}-(\d{12}|canary\d?)'), null, s.event_key) as event_key,
     -- In an outbox, the publish that matters is the relay's.
     if(setting('outbox.relays') is null, 'output' in marks, part in (select part from replicas where is_relay)) as is_output
-from steps
-where event_key is not null and (event_key >= 0 or not starts_with(event_id, setting('canary'))
-    and not (regexp_full_match(event_id, 'input-[0-9a-f]{6}-(\d{12}|canary\d?)')));
+from raw.steps s
+join raw.shapes using (shape)
+left join raw.links using (link)
+left join raw.foreign_ids using (event_key);
 
 create temp table expected as
-select event_key, address, count(*) as times from taken where step = 'expect' group by all;
+select event_key, address, count(*) as times from taken where step = 'expect' and event_key is not null group by all;
 
-create temp table outputs as
-with
 -- After a lost connection, the workbench's own reader gets copies again. Those are not the service's. But such a copy
 -- looks like a later one whose first delivery was cut off, so it counts while a publish is unaccounted for.
+create temp table outputs as
+with
 reads as (
     select
-        event_key,
-        address,
-        position,
-        'redelivered' not in marks or position = min(position) over effect as is_fresh,
-        max(position) filter ('redelivered' in marks) over effect as last_again
+        event_key, address, position, step,
+        'redelivered' not in marks or position = min(position) over (partition by event_key, address, step) as is_fresh,
+        count(*) filter (step = 'publish') over (partition by event_key order by position) as published
     from taken
-    where step = 'effect'
-    window effect as (partition by event_key, address)
+    where event_key is not null and (step = 'effect' or step = 'publish' and is_output and not lost)
 ),
-read_again as (
-    select position
+counted as (
+    select event_key, address, position
     from reads
     left join expected using (event_key, address)
-    where last_again is not null
-    qualify not is_fresh
-        and count(*) filter (is_fresh) over (partition by event_key, address)
-            + count(*) filter (not is_fresh) over (partition by event_key, address order by position)
-            > coalesce(times, (
-                select count(*)
-                from taken p
-                where step = 'publish' and is_output and not lost and p.event_key = reads.event_key and p.position < last_again
-            ))
+    where step = 'effect'
+    window effect as (partition by event_key, address)
+    qualify is_fresh
+        or count(*) filter (is_fresh) over effect + count(*) filter (not is_fresh) over (effect order by position)
+            <= coalesce(times, max(published) filter (not is_fresh) over effect)
 )
-select event_key, address, position, at_ms, row_number() over (partition by event_key, address order by position) as nth
-from reads
-join (select position, at_ms from taken where step = 'effect') using (position)
-where position not in (from read_again);
+select *, row_number() over (partition by event_key, address order by position) as nth from counted;
 
 -- With many effects, an input is done when it has had them all, and once more with each extra round of one of them.
 -- Rows are read only at the end, so they do not say when that was.
 create temp table egress as
 with
-met as (
-    select
-        event_key,
-        bool_and(position is not null) as has_all,
-        max(position) filter (not starts_with(address, 'row ')) as position
+rounds as (
+    select event_key, address, position, nth, times, starts_with(address, 'row ') as is_a_row
     from expected
-    left join (select event_key, address, nth as times, position from outputs) using (event_key, address, times)
+    left join outputs using (event_key, address)
+    qualify count(distinct address) over (partition by event_key) = count(*) filter (nth = times) over (partition by event_key)
+),
+met as (
+    select event_key, max(position) filter (not is_a_row) as position, max(position) as found_position
+    from rounds
+    where nth = times
     group by event_key
 ),
 let_go as (
-    select event_key, coalesce(min(position) filter (step = 'ack'), max(position)) as position
+    select
+        event_key,
+        coalesce(
+            min(position) filter (step = 'ack' and 'dead' not in marks),
+            max(position) filter (step = 'response' and link is null and 'ok' in marks)
+        ) as position,
+        bool_or(step in ('expect', 'poison')) as needs_effects
     from taken
-    where not lost and (step = 'ack' and 'dead' not in marks or step = 'response' and link is null and 'ok' in marks)
+    where event_key >= 0 and not lost
     group by event_key
 )
 select position from outputs where setting('service.effects') is null
 union all
-select coalesce(met.position, let_go.position)
+select coalesce(met.position, let_go.position, found_position)
 from let_go
-full join met using (event_key)
-where setting('service.effects') is not null and coalesce(has_all, true)
-    and (met.has_all or event_key not in (select event_key from taken where step = 'poison'))
+left join met using (event_key)
+where setting('service.effects') is not null and (found_position is not null or not needs_effects and let_go.position is not null)
 union all
-select min(outputs.position)
-from outputs
-join expected using (event_key, address)
-join met using (event_key)
-where has_all and nth > times and not starts_with(address, 'row ')
-group by event_key, (nth - 1) // times;
+select min(position) from rounds where nth > times and not is_a_row group by event_key, (nth - 1) // times;
 
--- A queue that also has a copy of an input that was simply done is no place to park one.
+-- A queue that gets copies in the ordinary way is no place to park an input. It is known by a copy of the canary, of
+-- most inputs that were simply done, or of one before any fault. Under a fault, one may be both done and parked.
 create temp table parkings as
 with
-done_at_once as (
-    select event_key from taken group by event_key
-    having bool_or(position in (from egress)) and not bool_or('redelivered' in marks or step in ('reject', 'requeue', 'poison'))
+lives as (
+    select
+        event_key,
+        bool_or(position in (from egress)) and not bool_or('redelivered' in marks or step in ('reject', 'requeue', 'poison')) as is_simple,
+        bool_or(step = 'publish') as was_published
+    from taken
+    where event_key is not null
+    group by event_key
 ),
 ordinary as (
     select address
-    from steps
-    where step = 'found' and 'dead' not in marks and (event_key in (from done_at_once) or starts_with(event_id, setting('canary')))
+    from taken
+    left join lives using (event_key)
+    where step = 'found' and 'dead' not in marks and (is_of_the_canary or is_simple)
+    group by address
+    having bool_or(is_of_the_canary) or 2 * count(distinct event_key) > (select count(*) from lives where is_simple)
+        or min(position) < (select coalesce(min(start_position), 1e18) from faults)
 )
 select event_key, position, address
-from taken
-where step = 'dead_letter'
-    or step = 'ack' and 'dead' in marks and not lost
-    or step = 'found' and 'resting' in marks and ('dead' in marks
-        or address not in (from ordinary) and event_key in (select event_key from taken where step = 'publish'));
+from (from taken where step = 'dead_letter' or step = 'ack' and 'dead' in marks and not lost or step = 'found' and 'resting' in marks)
+join lives using (event_key)
+where step = 'dead_letter' or 'dead' in marks or was_published and address not in (from ordinary);
 
 insert into raw.sightings by name
 select
@@ -116,7 +126,7 @@ select
         when step = 'poison' then 'poisoned'
         -- One that the service had in hand, and then acknowledged, was the service's to finish.
         when step = 'destroy' and ('held' not in marks or event_key not in (
-            select event_key from taken where step = 'ack' and not lost
+            select event_key from taken where step = 'ack' and not lost and event_key is not null
         )) then 'destroyed'
     end as point,
     case
@@ -125,5 +135,5 @@ select
         else 'normal'
     end as route
 from taken
-where point is not null and not lost
+where event_key is not null and point is not null and not lost
 order by position;

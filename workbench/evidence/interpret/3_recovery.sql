@@ -2,79 +2,96 @@
 -- Work has resumed once an event that was delivered after the fault is done. A consumer that kept its connection may
 -- hold a large prefetch, so for it any work after the fault counts.
 update faults
-set recovery_ms = (
+set
+    recovery_ms = took_ms,
+    -- A silent link cannot be noticed until its heartbeats have run out: three of them, for the slowest clients.
+    noticeable_ms = observed_start_ms + 3000 * heartbeat_s + 5000,
+    -- A fault has settled once all that it found under way has taken its last step.
+    settled_ms = if(witnessed, if(took_ms is null, 'infinity'::double, greatest(observed_end_ms + took_ms, last_step_ms)), null)
+from (
     with
-    consumers as (
+    links as (
         select
             min(position) filter (step = 'consume' and 'input' in marks) as from_position,
-            min(position) filter (step in ('cut', 'disconnect')) as until_position
-        from steps
-        where link is not null and event_key is null
+            min(position) filter (step in ('cut', 'disconnect')) as until_position,
+            -- A reset ends the silence.
+            if(bool_or(detail = 'reset'), null, min(position) filter (detail = 'silenced')) as silenced_position,
+            nullif(max(amount) filter (step = 'open'), 0) as heartbeat_s
+        from taken
+        where step in ('open', 'consume', 'cut', 'disconnect')
         group by link
     ),
-    kept as (
-        select fault
+    windows as (
+        select
+            fault, end_position, observed_end_ms as end_ms,
+            bool_and(coalesce(until_position >= end_position, true))
+                filter (from_position < start_position and coalesce(until_position >= start_position, true)) as was_kept,
+            max(heartbeat_s) filter (silenced_position between start_position and end_position) as heartbeat_s
         from faults
-        join consumers on from_position < start_position and coalesce(until_position >= start_position, true)
-        group by fault
-        having bool_and(coalesce(until_position >= end_position, true))
-    ),
-    poison as (select event_key from taken where step = 'poison'),
-    done as (select event_key, min(position) as done_position from raw.sightings where point = 'egress' group by all),
-    begun as (
-        select fault, event_key, min(position) as begun_position
-        from faults
-        join taken on position >= end_position and not lost
-        where 'input' in marks and (step = 'deliver' or step = 'ack' and fault in (from kept))
+        left join links on true
         group by all
     ),
+    done as (select event_key, min(position) as done_position from raw.sightings where point = 'egress' group by all),
+    -- Each step that finishes an event, with the last at which its work can be said to have begun.
     finished as (
-        select event_key, position, at_ms
+        select
+            at_ms,
+            max(position) filter (step = 'deliver' and 'input' in marks) over so_far as delivered_position,
+            max(position) filter (step = 'ack' and 'input' in marks) over so_far as acknowledged_position
         from taken
         join done using (event_key)
-        where position = done_position or step = 'ack' and not lost and position > done_position
+        where not lost and (step in ('deliver', 'ack') or position = done_position)
+        window so_far as (partition by event_key order by position rows unbounded preceding)
+        qualify position = done_position or step = 'ack' and position > done_position
     ),
-    -- An empty queue is a recovery too, unless that is because later inputs could not be sent, or came to nothing.
-    emptied as (
-        select fault, (select max(at_us) / 1000 from raw.sightings where at_us / 1000 <= end_ms) as at_ms
-        from faults, shutdown, run
-        where phase = 'service_draining' and outcome = 'completed' and unfinished = 0 and status <> 'not_started'
-            and observed_end_ms <= end_ms
-            and coalesce((select arg_max(outcome, at_us) from raw.outcomes), 'confirmed')
-                in ('confirmed', if(setting('outbox.relays') is null, 'confirmed', 'refused'))
-            and not exists (
-                from attempts
-                where attempts.at_ms >= observed_end_ms and outcome <> 'refused'
-                    and event_key not in (select event_key from done union all from poison)
-            )
+    resumed as (
+        select fault, min(at_ms) as resumed_ms
+        from windows
+        join finished on delivered_position >= end_position or was_kept and acknowledged_position >= end_position
+        group by fault
     ),
-    recoveries as (
-        select fault, at_ms, 0 as rank from begun join finished using (event_key) where position >= begun_position
-        union all
-        select fault, coalesce(at_ms, 0), 1 from emptied
-    )
-    select greatest(at_ms - faults.observed_end_ms, 0) from recoveries where fault = faults.fault order by rank, at_ms limit 1
-);
-
--- A silent link cannot be noticed until its heartbeats have run out: three of them, for the slowest clients.
--- A fault has settled once all that it found under way has taken its last step.
-update faults
-set
-    noticeable_ms = (
-        select observed_start_ms + 3000 * max(heartbeat_s) + 5000
-        from (
-            select max(amount) filter (step = 'open') as heartbeat_s
-            from steps
-            where step in ('open', 'cut')
-            group by link
-            having bool_or(detail = 'silenced' and position between start_position and end_position)
-                and not bool_or(detail = 'reset') and heartbeat_s > 0
-        )
-    ),
-    settled_ms = if(recovery_ms is null, 'infinity'::double, greatest(observed_end_ms + recovery_ms, (
-        select max(taken.at_ms)
+    lives as (
+        select event_key, max(at_ms) filter (link is not null) as last_ms, bool_or(step = 'poison') as is_poison
         from taken
-        join attempts using (event_key)
-        where link is not null and attempts.at_ms <= observed_end_ms
-    )))
-where witnessed;
+        group by event_key
+    ),
+    sends as (
+        select
+            fault,
+            max(last_ms) filter (a.at_us / 1000 <= end_ms) as last_step_ms,
+            bool_or(a.at_us / 1000 >= end_ms and outcome is distinct from 'refused' and done_position is null and is_poison is not true)
+                as some_came_to_nothing,
+            arg_max(outcome, o.at_us) as last_outcome
+        from raw.attempts a
+        left join raw.outcomes o using (attempt)
+        left join lives using (event_key)
+        left join done using (event_key)
+        cross join windows
+        group by fault
+    ),
+    drained as (
+        select end_ms as drained_ms, coalesce(max(at_us) / 1000, 0) as emptied_ms
+        from shutdown
+        join run on status <> 'not_started'
+        left join raw.sightings on at_us / 1000 <= end_ms
+        where phase = 'service_draining' and outcome = 'completed' and unfinished = 0
+        group by end_ms
+    )
+    select
+        fault as number,
+        heartbeat_s,
+        last_step_ms,
+        -- An empty queue is a recovery too, unless that is because later inputs could not be sent, or came to nothing.
+        coalesce(resumed_ms, if(
+            end_ms <= drained_ms and some_came_to_nothing is not true
+                and (coalesce(last_outcome, 'confirmed') = 'confirmed' or last_outcome = 'refused' and setting('outbox.relays') is not null),
+            emptied_ms,
+            null
+        )) as recovered_ms,
+        if(recovered_ms < end_ms, 0, recovered_ms - end_ms) as took_ms
+    from windows
+    left join resumed using (fault)
+    left join sends using (fault)
+    left join drained on true
+)
+where fault = number;

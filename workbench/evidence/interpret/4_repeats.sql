@@ -1,82 +1,91 @@
--- applies: exists (from faults where witnessed)
+-- applies: exists (from faults where witnessed) and exists (select 1 from taken where step in ('deliver', 'publish', 'request') and event_key is not null and not lost group by event_key, step, address, detail having count(*) > 1)
 -- A service got an input again, or sent the same thing again. Each row is such a step that a fault brought about.
 insert into raw.repeat_causes by name
 with
 witnessed as (select fault, target, observed_start_ms, observed_end_ms, settled_ms from faults where witnessed),
+-- On its link, a send shares a serial with its answer, and a delivery with its requeue.
 answers as (
-    select link, serial, min(position) as answered_position, bool_or(step = 'nack' or step = 'response' and 'ok' not in marks) as was_refused
+    select link, serial, position as answered_position, at_ms as answered_ms, step <> 'confirm' and 'ok' not in marks as was_refused
     from taken
-    where step in ('confirm', 'nack', 'response') and not lost
-    group by all
+    where step in ('confirm', 'nack', 'response', 'requeue') and not lost
 ),
 handled as (
     select
-        *,
-        count(*) filter (step = 'deliver') over (partition by event_key, part order by position) as handling,
-        step = 'request' or list_has_any(marks, ['confirms', 'transaction']) as awaits_an_answer
+        event_key, part, step, link, position, at_ms, answered_position, answered_ms,
+        step = 'request' or list_has_any(marks, ['confirms', 'transaction']) as awaits_an_answer,
+        lag({'position': position, 'at_ms': at_ms, 'link': link, 'was_refused': was_refused, 'answered_position': answered_position, 'answered_ms': answered_ms})
+            over (partition by event_key, part, step, server, address, detail order by position) as earlier
     from taken
     left join answers using (link, serial)
-    where step in ('deliver', 'publish', 'request') and link is not null and not lost
+    where step in ('deliver', 'publish', 'request') and event_key is not null and link is not null and not lost
 ),
 again as (
-    select *
-    from (
-        select
-            event_key, part, step, position, at_ms, handling,
-            lag(position) over same as earlier_position,
-            lag(at_ms) over same as earlier_ms,
-            lag(link) over same as earlier_link,
-            lag(serial) over same as earlier_serial,
-            -- What was refused made no copy, and what follows a new delivery is that delivery's doing.
-            lag(handling) over same = handling and not coalesce(lag(was_refused) over same, false) as is_a_resend
-        from handled
-        window same as (partition by event_key, part, step, server, address, detail order by position)
+    select
+        event_key, part, step, position, earlier.position as earlier_position, earlier.at_ms as earlier_ms, earlier.link as link,
+        -- If the service itself gave the message back, what matters is what it knew by then.
+        coalesce(if(step = 'deliver', earlier.answered_position, null), position) as until_position,
+        coalesce(if(step = 'deliver', earlier.answered_ms, null), at_ms) as until_ms
+    from handled
+    where earlier is not null
+    -- What was refused made no copy, and what follows a repeated delivery is that delivery's doing.
+    qualify step = 'deliver' or earlier.was_refused is not true and coalesce(
+        max(position) filter (step = 'deliver') over (partition by event_key, part order by position) < earlier.position, true
     )
-    where earlier_position is not null and (step = 'deliver' or is_a_resend)
 ),
 -- HTTP connections come and go by themselves.
-lasting as (
-    select * replace (regexp_replace(part, '^new ', '') as part), setting('part.' || server) is distinct from 'http' as is_lasting
-    from steps
-    where link is not null and (lost or step not in ('deliver', 'ack', 'publish', 'confirm', 'statement', 'commit'))
+mishaps as (
+    select part, server, link, step, detail, lost, position, at_ms
+    from taken
+    where link is not null and (
+        lost or step in ('cut', 'error', 'nack', 'return', 'cancelled', 'release') or step = 'response' and 'ok' not in marks
+        or step in ('connect', 'disconnect') and setting('part.' || server) is distinct from 'http'
+    )
 ),
+-- With the link 0, it bears on all that its part does.
 trouble as (
-    select fault, part, at_ms, if(step in ('disconnect', 'release') and detail <> 'server' and server <> target, link, null) as only_link
-    from lasting
-    join witnessed on at_ms between observed_start_ms and settled_ms
-    where lost or step in ('cut', 'error', 'nack', 'return', 'cancelled', 'release')
-        or step = 'response' and 'ok' not in marks or step = 'disconnect' and is_lasting
-    union all
-    -- A pool finds its dead connections one by one, long after they were cut.
-    select fault, part, at_ms, null
-    from lasting
-    join witnessed on at_ms >= observed_start_ms
-    where is_lasting and (step = 'connect' and not lost or step in ('cut', 'disconnect') and at_ms <= observed_end_ms)
-    qualify step = 'connect' and count(*) filter (step = 'connect') over (partition by fault, part, server order by position)
-        <= count(distinct link) filter (step <> 'connect') over (partition by fault, part, server)
-    union all
-    select fault, regexp_replace(part, '^new ', ''), at_ms, null
-    from (select part, unnest([sigterm_ms, ended_ms]) as at_ms from replicas)
-    join witnessed on at_ms between observed_start_ms and settled_ms
+    select part, link, at_ms, max(fault) as fault
+    from (
+        select fault, part, at_ms, if(step in ('disconnect', 'release') and detail <> 'server' and server <> target, link, 0) as link
+        from mishaps
+        join witnessed on at_ms between observed_start_ms and settled_ms
+        where lost or step <> 'connect'
+        union all
+        -- A pool finds its dead connections one by one, long after they were cut.
+        select fault, part, at_ms, 0
+        from mishaps
+        join witnessed on at_ms >= observed_start_ms
+        where step = 'connect' and not lost or step in ('cut', 'disconnect') and at_ms <= observed_end_ms
+        qualify step = 'connect' and count(*) filter (step = 'connect') over (partition by fault, part, server order by position)
+            <= count(distinct link) filter (step <> 'connect') over (partition by fault, part, server)
+        union all
+        select fault, regexp_replace(part, '^new ', ''), at_ms, 0
+        from (select part, unnest([sigterm_ms, ended_ms]) as at_ms from replicas)
+        join witnessed on at_ms between observed_start_ms and settled_ms
+    )
+    group by all
 ),
--- If the service itself gave the message back, what matters is what it knew by then.
-decided as (
-    select again.*, coalesce(requeue.position, again.position) as until_position, coalesce(requeue.at_ms, again.at_ms) as until_ms
-    from again
-    left join (from taken where step = 'requeue' and not lost) requeue on (link, serial) = (earlier_link, earlier_serial)
+-- The sends whose answer never came, or had to wait for a fault. To send again before a prompt answer is no repair.
+held_up as (
+    select
+        event_key, part, position, max(fault) as fault,
+        max(max(coalesce(answered_position, 1e18))) over (partition by event_key, part order by position) as waited_until
+    from handled
+    join witnessed on at_ms <= if(answered_ms is null, settled_ms, observed_end_ms) and coalesce(answered_ms >= observed_start_ms, true)
+    where awaits_an_answer
+    group by event_key, part, position
 ),
+-- Only the latest of each matters, or every repeat would be held against every lost frame.
 caused as (
     select event_key, position, step, fault
-    from decided
-    join trouble using (part)
-    where trouble.at_ms between earlier_ms and until_ms and coalesce(only_link = earlier_link, true)
+    from (select * replace (unnest([0, link]) as link) from again) again
+    asof join trouble on again.part = trouble.part and again.link = trouble.link and until_ms >= at_ms
+    where at_ms >= earlier_ms
     union all
-    select decided.event_key, decided.position, decided.step, fault
-    from decided
-    join handled send on (send.event_key, send.part) = (decided.event_key, decided.part)
-        and send.position >= earlier_position and send.position < until_position
-    join witnessed on send.at_ms <= settled_ms and until_ms >= observed_start_ms
-    where awaits_an_answer and coalesce(answered_position > until_position, true)
+    select again.event_key, again.position, step, fault
+    from again
+    asof join held_up on again.event_key = held_up.event_key and again.part = held_up.part and until_position > held_up.position
+    join witnessed using (fault)
+    where held_up.position >= earlier_position and waited_until > until_position and until_ms >= observed_start_ms
 )
 select event_key, position, max(fault) as fault, if(step = 'deliver', 'redelivered', 'resent') as cause
 from caused

@@ -22,10 +22,10 @@ select
         when fate = 'dropped_late' then 'late, under the drop policy'
         when fate = 'destroyed' then 'in the queue that the fault deleted'
         when fate = 'dead_lettered' then 'parked, and can be sent again'
-        when poisoned and event_key in (select event_key from steps where step = 'deliver' and 'no_dead_letters' in marks)
+        when poisoned and event_key in (select event_key from raw.steps join raw.shapes using (shape) where step = 'deliver' and 'no_dead_letters' in marks)
             then 'poison, in a queue that keeps no dead letters'
     end as excuse,
     case when fate = 'stuck' and cut_off() then 'it was on its way when the run was cut off' end as doubt
-from fates
+from fate_rows
 left join raw.places using (event_key)
 where confirmed

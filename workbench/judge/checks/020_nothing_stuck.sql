@@ -13,6 +13,6 @@ select
         when fate = 'stuck' then 'it had not left when the subject failed to drain'
     end as problem,
     case when (fate = 'stuck' or place = 'held') and cut_off() then 'it was on its way when the run was cut off' end as doubt
-from fates
+from fate_rows
 left join raw.places using (event_key)
 where confirmed

@@ -5,5 +5,5 @@ select
     event_key,
     delivered_ms as at_ms,
     case when fate = 'phantom' then 'it was never offered' end as problem
-from fates
+from fate_rows
 where copies > 0

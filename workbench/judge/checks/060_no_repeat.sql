@@ -22,14 +22,14 @@ extra as (
             else least(coalesce(bypasses, 0), arrivals - 1, order_inputs - 1)
         end as explained,
         cause
-    from fates
+    from fate_rows
     join raw.sightings using (event_key)
     left join excused_bypasses using (event_key)
     left join caused using (event_key)
     where copies > 1 and point = 'egress'
 )
 select event_key, delivered_ms as at_ms, null::text as problem, null::text as excuse
-from fates
+from fate_rows
 where copies > 0
 union all
 select

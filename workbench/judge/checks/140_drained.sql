@@ -2,7 +2,7 @@
 -- examines: shutdown phases
 -- failure: pieces of work outlasted their shutdown phase
 select
-    null::text as event_id,
+    null::bigint as event_key,
     end_ms as at_ms,
     case when unfinished > 0 then phase || ' ended with ' || unfinished || ' still pending' end as problem,
     case
@@ -16,6 +16,6 @@ from (select unnest(planned_phases) as phase from run)
 where cut_off() and phase not in (select phase from shutdown)
 union all
 -- A real process would have exited by now.
-select event_id, at_ms, 'it left after its stage had been closed', null
-from sightings
+select event_key, at_us / 1000, 'it left after its stage had been closed', null
+from raw.sightings
 where point = 'egress' and position >= (select start_position from shutdown where phase = 'evidence_finalizing')

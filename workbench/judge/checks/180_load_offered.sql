@@ -18,7 +18,7 @@ outside_faults as (
     )
 )
 select event_key, created_ms as at_ms, case when attempts = 0 then 'it was never offered' end as doubt
-from fates
+from fate_rows
 where created_ms is not null
 union all
 -- The events that were yet to come are not in the evidence.

@@ -1,5 +1,19 @@
+-- applies: exists (from fate_rows where fate in ('lost', 'stuck') or copies > 1) or exists (from raw.places where place in ('held', 'waiting')) or exists (from crashes) or exists (from faults where witnessed and recovery_ms is null) or exists (from replicas where is_producer)
 -- Why the run did not pass, as far as its steps show. Each row is a fact about this run that bears on its verdict.
 with
+-- What an earlier hop did with a message is not why a later one lost it. The broker needs no frame for an automatic ack.
+last_handlings as (
+    select event_key, fate, poisoned, place, position, step, detail, marks
+    from fate_rows
+    left join raw.places using (event_key)
+    join raw.steps using (event_key)
+    join raw.shapes using (shape)
+    left join raw.links using (link)
+    where (fate = 'lost' or place = 'held') and (not lost or detail = 'automatic')
+    window life as (partition by event_key)
+    qualify detail = 'automatic' and lost or position >= max(position) filter (step = 'deliver') over life
+        and client is not distinct from arg_max(client, position) filter (step = 'deliver') over life
+),
 failed as (
     select
         event_key, fate, poisoned, place,
@@ -12,10 +26,7 @@ failed as (
         bool_or(step = 'reject') as was_rejected,
         bool_or(step = 'publish' and not list_has_any(marks, ['confirms', 'transaction'])) and link_known as had_no_confirms,
         bool_or(step = 'publish' and 'transient' in marks) as was_transient
-    from fate_rows
-    left join raw.places using (event_key)
-    left join (from steps where not lost) using (event_key), (select format_version > 1 as link_known from run)
-    where fate = 'lost' or place = 'held'
+    from last_handlings, (select format_version > 1 as link_known from run)
     group by event_key, fate, poisoned, place, link_known
 ),
 losses as (
@@ -43,29 +54,31 @@ silence as (
         kind,
         traits,
         noticeable_ms > (select end_ms from shutdown where phase = 'service_draining') as was_too_soon,
-        (select count(*) from connections where opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
-        (select count(*) from connections where opened_ms > observed_start_ms and consumed) as consuming,
-        exists (from sightings where point = 'ingress' and position >= end_position) as was_served,
-        exists (from steps where step in ('ack', 'reject', 'requeue') and position >= end_position and not lost) as has_settled,
-        (select max(heartbeat_s) from connections where opened_ms <= observed_start_ms) as heartbeat_s
-    from faults
-    where witnessed and recovery_ms is null and observed_end_ms is not null and exists (from connections where consumed)
-    order by fault
-    limit 1
+        end_position <= (select coalesce(max(position), -1) from raw.sightings where point = 'ingress') as was_served,
+        end_position <= (
+            select coalesce(max(position), -1) from raw.steps join raw.shapes using (shape) where step in ('ack', 'reject', 'requeue') and not lost
+        ) as has_settled,
+        count(*) filter (opened_ms > observed_start_ms and heartbeat_s is not null) as opened,
+        count(*) filter (opened_ms > observed_start_ms and consumed) as consuming,
+        max(heartbeat_s) filter (opened_ms <= observed_start_ms) as heartbeat_s,
+        bool_or(consumed and closed_ms is not null) as lost_a_consumer,
+        bool_or(cancelled_by_broker) as was_cancelled
+    from (from faults where witnessed and recovery_ms is null and observed_end_ms is not null order by fault limit 1), connections
+    group by kind, traits, noticeable_ms, end_position
+    having bool_or(consumed)
 ),
 cut_off as (
-    select * from silence
-    where not was_served and exists (from connections where consumed and closed_ms is not null or 'silences' in traits) and 'disconnects' in traits
+    from silence where not was_served and (lost_a_consumer or 'silences' in traits) and 'disconnects' in traits
 ),
 has_failed as (
-    select exists (from fate_rows where fate in ('lost', 'stuck') or copies > 1) or exists (from failed)
+    select exists (from fate_rows where fate in ('lost', 'stuck') or copies > 1) or exists (from raw.places where place in ('held', 'waiting'))
         or exists (from crashes) or exists (from faults where witnessed and recovery_ms is null)
 )
 select text
 from (
     select 0, 'the relay published none of ' || count(*) || ' committed rows; a filter or row-level security may hide them from it'
     from fate_rows
-    where confirmed and setting('outbox.relays') is not null and not exists (from raw.sightings where point = 'publish')
+    where fate in ('lost', 'stuck') and setting('outbox.relays') is not null and not exists (from raw.sightings where point = 'publish')
     having count(*) > 0
     union all
     select 1, 'after the ' || kind || ' fault, the service never connected again'
@@ -98,7 +111,7 @@ from (
     having count(*) > 0
     union all
     select 2, 'the broker cancelled the consumer, and the service did not consume again'
-    from connections, silence where cancelled_by_broker and not was_served
+    from silence where was_cancelled and not was_served
     union all
     select 2, 'the broker closed ' || if(count(*) = 1, 'a connection or channel', count(*) || ' connections or channels') || if(
         contains(error, 'timed out'), ' because work outlasted its ack time-out (consumer-timeout): ', ' with: '
