@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from support import cli, fired, write
 
 import workbench as wb
 from workbench.drills import drills
+from workbench.servers.rabbitmq.brokers.managed import ManagedBroker
 
 
 def mistaken(name, **contract):
@@ -22,6 +24,14 @@ def test_rotation(drill):
     run = drill("credential-rotation", duration="5s")
     # A connection that is cut between a publish and its ack rightly brings an excused repeat.
     assert run.passed and run.checks["refusals_end"].examined >= 2, str(run)
+
+
+@pytest.mark.long
+def test_a_rotation_that_outlasts_the_deadline_is_not_held_against_the_service(drill, monkeypatch):
+    control = ManagedBroker.control
+    monkeypatch.setattr(ManagedBroker, "control", lambda *given: time.sleep(7) or control(*given))
+    run = drill("credential-rotation", deadline="6s", duration="4s")
+    assert (run.passed, run.checks["refusals_end"].status) == (True, "held"), str(run)
 
 
 @pytest.mark.parametrize(

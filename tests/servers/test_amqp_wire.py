@@ -100,18 +100,34 @@ SCRIPTS = {
         "deliver:e1 requeue:e1",
     ),
     "a transaction counts at its commit": (
-        [*CONSUMING, IN_A_TRANSACTION, deliver(1), publish("e1"), (UP, said(Basic.Ack(1))), deliver(2)]
-        + [(UP, said(Tx.Commit())), (DOWN, said(Tx.CommitOk()))],
+        [
+            *CONSUMING,
+            IN_A_TRANSACTION,
+            deliver(1),
+            publish("e1"),
+            (UP, said(Basic.Ack(1))),
+            deliver(2),
+            (UP, said(Tx.Commit())),
+            (DOWN, said(Tx.CommitOk())),
+        ],
         "deliver:e1 deliver:e2 publish:e1 ack:e1 confirm:e1",
     ),
     "a rollback leaves the delivery held": (
-        [*CONSUMING, IN_A_TRANSACTION, deliver(1, 2), publish("e1"), (UP, said(Basic.Ack(1), Tx.Rollback()))]
-        + [(UP, said(Basic.Ack(1, True), Tx.Commit()))],
+        [
+            *CONSUMING,
+            IN_A_TRANSACTION,
+            deliver(1, 2),
+            publish("e1"),
+            (UP, said(Basic.Ack(1), Tx.Rollback())),
+            (UP, said(Basic.Ack(1, True), Tx.Commit())),
+        ],
         "deliver:e1 deliver:e2 rollback:e1 ack:e1",
     ),
     "a closed channel gives back what it holds, and hears no more": (
-        [*CONSUMING, deliver(1), (DOWN, said(Channel.Close(406, "PRECONDITION_FAILED", 0, 0)))]
-        + [
+        [
+            *CONSUMING,
+            deliver(1),
+            (DOWN, said(Channel.Close(406, "PRECONDITION_FAILED", 0, 0))),
             (UP, said(Basic.Ack(1))),
             publish("e1"),
             (UP, said(Channel.CloseOk(), Channel.Open())),
@@ -125,8 +141,8 @@ SCRIPTS = {
             publish("e1", timestamp=2**60),
             publish("e2", correlation_id=b"\xff\xfe"),
             publish("e3", "größe"),
-        ]
-        + [(DOWN, said(Basic.Ack(3)))],
+            (DOWN, said(Basic.Ack(3))),
+        ],
         "publish:e1 publish:e2 publish:e3 confirm:e3",
     ),
 }

@@ -20,7 +20,8 @@ SETUP = """
     create table done (id text unique deferrable initially deferred);
     create table inbox (id text primary key);
     create function apply(one text) returns void language sql as 'insert into done values (one)';
-    create function has(one text) returns boolean stable language sql as 'select exists (select from done where id = one)';
+    create function has(one text) returns boolean stable language sql
+        as 'select exists (select from done where id = one)';
     create procedure put(one text) language sql as 'insert into done values (one)';
 """
 INSERT = "insert into done values (%s)"
@@ -136,9 +137,11 @@ def new_wire(part):
 def perform(part, work, wire):
     with psycopg.connect(part.database.admin_url, autocommit=True) as admin:
         admin.execute("truncate done, inbox")
-        with tapped(partial(asyncio.open_connection, LOOPBACK, part.database.port), wire) as (port, steps):
-            with psycopg.connect(part.database.url(port), autocommit=True) as db:
-                work(db)
+        with (
+            tapped(partial(asyncio.open_connection, LOOPBACK, part.database.port), wire) as (port, steps),
+            psycopg.connect(part.database.url(port), autocommit=True) as db,
+        ):
+            work(db)
         return steps, [name for (name,) in admin.execute("select id from done order by id")]
 
 

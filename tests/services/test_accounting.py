@@ -7,7 +7,8 @@ from support import column, culprits, fired
 DEGRADED = "pass_with_expected_degradation"
 RETRY_QUEUE = """channel.queue_declare("retry", durable=True, arguments={{
     "x-dead-letter-exchange": "", "x-dead-letter-routing-key": INPUT, **{}}})"""
-RETRIES = """if number == 2 and is_first(name): properties.expiration = {!r}; channel.basic_publish("", "retry", body, properties)
+RETRIES = """if number == 2 and is_first(name):
+        properties.expiration = {!r}; channel.basic_publish("", "retry", body, properties)
     else: done(name)"""
 
 

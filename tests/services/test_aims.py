@@ -1,4 +1,7 @@
-"""An aimed fault strikes on its frame, and is witnessed by the subject's own traffic. benchmarks/strikes.py tries all."""
+"""An aimed fault strikes on its frame, and is witnessed by the subject's own traffic.
+
+benchmarks/strikes.py tries every fault at every step.
+"""
 
 import json
 
@@ -45,7 +48,7 @@ def test_a_fault_that_waits_for_its_step_keeps_no_other_waiting(run_service):
 def test_a_kill_after_an_ack_stops_an_output_on_another_connection(run_service):
     setup = "other = pika.BlockingConnection(pika.URLParameters(os.environ['WORKBENCH_AMQP_URL'])).channel()"
     work = """channel.basic_ack(method.delivery_tag); channel.basic_qos(prefetch_count=5)
-    other.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", pika.BasicProperties(message_id=name)); return 1"""
+    other.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", properties); return 1"""
     run = run_service(
         [{"kind": "service_kill", "after": "ack"}],
         worker(work, setup),

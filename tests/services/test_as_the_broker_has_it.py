@@ -22,7 +22,8 @@ def definitions(**sections):
 
 def test_properties_and_names_that_only_the_broker_takes(run_service):
     work = """number or channel.is_confirming or setattr(channel, "is_confirming", channel.confirm_delivery() or True)
-    odd = {3: {"timestamp": time.time_ns() // 1000}, 5: {"correlation_id": b"\\xff\\xfe"}, 7: {"headers": {b"\\xff": 1}}}
+    odd = {3: {"timestamp": time.time_ns() // 1000},
+        5: {"correlation_id": b"\\xff\\xfe"}, 7: {"headers": {b"\\xff": 1}}}
     channel.basic_publish("résultats", "größe", "", pika.BasicProperties(message_id=name, **odd.get(number, {})))"""
     setup = "pika.adapters.blocking_connection.BlockingChannel.is_confirming = False"
     service = worker(
@@ -86,7 +87,8 @@ while True:
         (SOCKET + "link.sendall(b'AMQP\\3\\1\\0\\0'); signal.pause()", "it speaks AMQP 1.0"),
         (
             SOCKET
-            + "import ssl\ntry: ssl.create_default_context().wrap_socket(link, server_hostname='a')\nfinally: signal.pause()",
+            + "import ssl\ntry: ssl.create_default_context().wrap_socket(link, server_hostname='a')"
+            + "\nfinally: signal.pause()",
             "it speaks TLS",
         ),
         (

@@ -160,7 +160,8 @@ def test_a_deleted_queue_that_the_service_declared_is_left_to_it(run_service, de
 
 
 def test_a_poison_body_is_a_template(run_service):
-    work = """if b"broken" in body: open("poison.json", "wb").write(body); return channel.basic_reject(method.delivery_tag, False) or 1
+    work = """if b"broken" in body:
+        open("poison.json", "wb").write(body); return channel.basic_reject(method.delivery_tag, False) or 1
     done(name)"""
     fault = {"kind": "poison", "body": '{"broken": "$id", "n": $sequence}'}
     run = run_service([fault], worker(work), 2)
