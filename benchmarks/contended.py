@@ -20,17 +20,24 @@ from timing import EXAMPLES
 
 import workbench as wb
 from workbench.drills.planning import drill_scenario
+from workbench.explore.launch import plan_run
+from workbench.scenario.faults import fault_kinds
+from workbench.scenario.loading import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.search.suites import plan_suite
 
 # It ends by itself if this process is killed.
 BUSY_LOOP = "import os\nwhile os.getppid() == {parent}: sum(range(100_000))"
 
 
 def subjects() -> dict[str, Scenario]:
-    """The outbox and the standard faults come first, so they get the turns that are left over."""
-    plans = plan_suite(EXAMPLES / "service/careful.toml", {}, all_faults=True)
-    return {"outbox": drill_scenario("outbox", None, {})} | {one.scenario.name: one.scenario for one in plans}
+    """The outbox comes first, so it gets a turn that is left over."""
+    careful = plan_run(EXAMPLES / "service/careful.toml", {"duration": "10s"})
+    kinds = [kind for kind, shape in fault_kinds().items() if getattr(shape, "in_full_suite", False)]
+    return {"outbox": drill_scenario("outbox", None, {})} | {
+        kind: load_scenario(careful.scenario_as_written, name=kind, faults=[{"kind": kind}])
+        for kind in kinds
+        if not careful.subject.why_unsupported(kind)
+    }
 
 
 @contextmanager

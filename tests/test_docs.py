@@ -74,7 +74,7 @@ def follow(page):
             for line in body.splitlines():
                 words = shlex.split(line, comments=True)
                 if words == SLOW_SUITE:
-                    assert len(plan_suite(words[-1], {}, all_faults=False).members) == 9
+                    assert plan_suite(words[-1], {}).kind == "service"
                 elif words[0] not in SET_UP:
                     exits = re.search(r"# exits (\d)", line)
                     output = execute(words, int(exits[1]) if exits else 0)

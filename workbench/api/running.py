@@ -67,30 +67,49 @@ def suite(
     The options apply to each run. `all_faults` makes a search deeper. `only` and `skip` take kinds of fault, or parts
     of the names of trials. With `executor`, or the Dask cluster at `scheduler`, trials run there.
     """
-    planned, interrupts = plan_suite(name_or_file, options), Interrupts()
-    with interrupts.from_signals(), Shared() as shared:
-        if planned.kind == "service":
+    choices = {
+        "all_faults": all_faults,
+        "only": only,
+        "skip": skip,
+        "fail_fast": fail_fast,
+        "dry_run": dry_run,
+    }
+    with Shared() as shared:
+        if scheduler:
             from workbench.search.sweeps.workers import dask_workers
 
-            executor = shared.enter_context(dask_workers(scheduler)) if scheduler else executor
-            choices = {
-                "is_deep": all_faults,
-                "only": _names(only),
-                "skip": _names(skip),
-                "executor": executor,
-            }
-            return search(
+            executor = shared.enter_context(dask_workers(scheduler))
+        return run_suite(
+            name_or_file, shared, Interrupts(), output_dir, progress, executor=executor, **choices, **options
+        )
+
+
+def run_suite(
+    name_or_file: PathLike,
+    shared: Shared,
+    interrupts: Interrupts,
+    output_dir: PathLike,
+    progress: bool | Draw,
+    **options: Any,
+) -> Suite:
+    """As `suite`, on servers that may outlast it."""
+    choices = {
+        name: options.pop(name, None) for name in ("all_faults", "only", "skip", "dry_run", "executor")
+    }
+    fail_fast = options.pop("fail_fast", False)
+    planned = plan_suite(name_or_file, options)
+    with interrupts.from_signals():
+        if planned.kind == "service":
+            return _search(
                 name_or_file,
                 planned,
                 shared,
                 output_dir,
                 progress,
                 interrupts,
-                **choices,
-                fail_fast=fail_fast,
-                dry_run=dry_run,
+                choices | {"fail_fast": fail_fast},
             )
-        if any((all_faults, only, skip, dry_run, executor, scheduler)):
+        if any(choices.values()):
             raise InputError("--all, --only, --skip, --dry-run and --scheduler need a file with a [service]")
         done: list[Run] = []
         for plan in planned.members:
@@ -106,20 +125,21 @@ def suite(
     return Suite(os.fspath(name_or_file), done, len(planned.members), [])
 
 
-def search(
+def _search(
     file: PathLike,
     planned: SuitePlan,
     shared: Shared,
     output_dir: PathLike,
     progress: bool | Draw,
     interrupts: Interrupts,
-    **choices: Any,
+    choices: dict[str, Any],
 ) -> Suite:
     """Its runs go in a folder of their own."""
     from workbench.search.steps.searching import Choices, Search
     from workbench.views.search import SearchedSuite
 
-    [plan], wanted = planned.members, Choices(**choices, timed_load=planned.timed_load)
+    names: dict[str, Any] = {key: _names(choices[key]) for key in ("only", "skip")}
+    [plan], wanted = planned.members, Choices(**choices | names, timed_load=planned.timed_load)
     folder = layout.create_folder(Path(output_dir), f"search-{plan.scenario.name}")
     layout.write_atomically(folder / layout.SEARCH, "{}\n")
     try:

@@ -33,6 +33,8 @@ class Sealer:
             )
             self._connection = connect(self._partial, options)
             self._connection.execute("set memory_limit = '200MB'")  # Or it would cache all that it writes.
+            if is_small:
+                self._connection.execute("set threads = 1")
             self.builder = Builder(self._connection, version)
         except BaseException:
             _remove(folder, f"{self._partial.name}*")

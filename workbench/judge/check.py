@@ -1,8 +1,9 @@
 """A check is one SELECT, with a row for each thing that it examines. docs/checks.md has the format."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -16,6 +17,8 @@ _HEADER = re.compile(
     r"^--\s*(subject|needs|claim|examines|failure|degrades|applies|otherwise)\s*:(.+)$", re.I | re.M
 )
 _COLUMNS = {"event_id": "text", "at_ms": "double", "problem": "text", "excuse": "text", "doubt": "text"}
+# By a check's text. Its columns are the same for all evidence, and a search judges dozens of runs.
+_QUERIES: dict[str, str] = {}
 
 
 def header_of(text: str) -> dict[str, str]:
@@ -38,6 +41,11 @@ class Check:
 
     def _query(self, connection: Connection) -> str:
         """As text, because each step of a relation would bind the whole query again."""
+        if self.text not in _QUERIES:
+            _QUERIES[self.text] = self._wrapped(connection)
+        return _QUERIES[self.text]
+
+    def _wrapped(self, connection: Connection) -> str:
         statements = connection.extract_statements(self.text)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise duckdb.InvalidInputException("a check must be one SELECT statement")
@@ -160,7 +168,8 @@ def read_checks(paths: Iterable[Path]) -> list[Check]:
     return checks
 
 
-def built_in_checks() -> list[Check]:
+@cache
+def built_in_checks() -> Sequence[Check]:
     return read_checks(
         sorted(files_at("judge/checks/*.sql", "drills/*/checks/*.sql"), key=lambda path: path.name)
     )

@@ -15,6 +15,7 @@ from workbench.judge.results import CheckResult, Phase, Shutdown, Summary
 from workbench.judge.verdict import decide
 
 _USER_CHECK_LIMIT_S = 120
+_FEW_EVENTS = 1_000
 _EVENTS_A_PIECE = 600_000
 _RUN_FIELDS = (
     "format_version, scenario, seed, digest, status, subject, is_model, started_at, duration_ms, time_scale,"
@@ -82,6 +83,8 @@ def judge(
     [(events,)] = connection.execute("select count(*) from raw.events").fetchall()
     # Past this, DuckDB spills to disk. It is enough for our own checks; a user's get all the memory there is.
     connection.execute(f"set memory_limit = '{max(800, events * 130 >> 20)}MiB'")
+    if events <= _FEW_EVENTS:  # Sharing a query out would cost more than running it.
+        connection.execute("set threads = 1")
     prepare(connection)
     [run] = dicts(connection, f"select {_RUN_FIELDS} from run")
     settings = dict(connection.execute("select name, value from settings order by name").fetchall())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pytest
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from workbench.scenario.loading import ScenarioSource
     from workbench.testing.channel import ChannelDouble
     from workbench.testing.clock import UnitClock
+    from workbench.views.many import Suite
     from workbench.views.run import Run
 
 
@@ -61,6 +63,28 @@ def run_scenario(request: pytest.FixtureRequest, _workbench_servers: Shared) -> 
         return done
 
     return run
+
+
+@pytest.fixture
+def search_service(request: pytest.FixtureRequest, _workbench_servers: Shared) -> Callable[..., Suite]:
+    """Takes what `workbench.suite` takes for a service. Returns the search if it passes, and fails with its causes."""
+    from workbench.api.running import run_suite
+    from workbench.engine.interrupts import Interrupts
+
+    def search(file: str | os.PathLike[str], **options: Any) -> Suite:
+        __tracebackhide__ = True
+        default_dir = request.config.rootpath / request.config.getini("workbench_output_dir")
+        interrupts = Interrupts()
+        done = run_suite(
+            file, _workbench_servers, interrupts, **{"output_dir": default_dir, "progress": False, **options}
+        )
+        if interrupts.requests:
+            raise KeyboardInterrupt
+        if not done.passed:
+            pytest.fail(str(done), pytrace=False)
+        return done
+
+    return search
 
 
 @pytest.fixture

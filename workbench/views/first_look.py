@@ -16,9 +16,7 @@ from workbench.secrets.names import holds_secret
 from workbench.views.document import Block, Bullets, Code, Document, Heading, Paragraph
 
 _MOST_LINES, _MOST_VARIABLES = 5, 25
-_OF_THE_WORKBENCH = re.compile(
-    r"(the \w+ (refused|hung up)|.* connected to the |dependencies\.|cannot |it consumes)"
-)
+_SAYS_IT_ALL = re.compile(r"connected to the \w+, but|it consumes only|cannot bind")
 
 
 def first_look_document(look: FirstLook, file: Path) -> Document:
@@ -41,31 +39,39 @@ def first_look_document(look: FirstLook, file: Path) -> Document:
 def why_not_started(look: FirstLook) -> str:
     """The cause, what to add, and its last words."""
     scout, reason = look.scout, "".join(look.summary.reasons[:1]).partition("; its output ends")[0]
-    history = scout.fleet.history
-    has_connected = bool(scout.system.proxy.opened["service", "broker"])
-    if found := _OF_THE_WORKBENCH.search(reason):
-        cause = reason[found.start() :]
+    has_connected, steps = bool(scout.system.proxy.opened["service", "broker"]), []
+    if "login" in reason:
+        cause = reason.partition("; give it")[0]
+        steps = [
+            "If its login is built in, add --listen PORT and give it that port: any login will do there."
+        ]
+    elif not scout.fleet.history or look.summary.status != "not_started" or _SAYS_IT_ALL.search(reason):
+        cause = reason
     elif "it exited" in reason or "keeps exiting" in reason:
-        cause = f"it exited with status {history[0].record.exit_status} before it consumed a queue"
+        cause = (
+            f"it exited with status {scout.fleet.history[0].record.exit_status} before it consumed a queue"
+        )
+        steps = [*_next_steps(look, has_connected)]
     else:
         cause = (
             "it connected to the broker, but consumed no queue"
             if has_connected
             else "it did not connect to the broker"
         )
-    lines = [f"the application did not start, and no file was written: {cause}"]
-    lines += [f"  - {step}" for step in _next_steps(look, cause, has_connected)]
+        steps = [*_next_steps(look, has_connected), "If it is only slow to start, add --start-within 2m."]
+    lines = [
+        f"the application did not start, and no file was written: {cause}",
+        *(f"  - {one}" for one in steps),
+    ]
     return "\n".join([*lines, *[f"Its output ends:\n{look.output}"] * bool(look.output)])
 
 
-def _next_steps(look: FirstLook, cause: str, has_connected: bool) -> Iterator[str]:
-    told, has_exited = look.connections, "exited" in cause
+def _next_steps(look: FirstLook, has_connected: bool) -> Iterator[str]:
+    told = look.connections
     if missed := [name for name in missed_in(look.output) if name not in told.env]:
         yield f"It asks for {', '.join(missed)}: add {' '.join(map(_flag_for, missed))}"
         return
-    if "login" in cause:
-        yield "If its login is built in, add --listen PORT and give it that port: any login will do there."
-    elif not has_connected:
+    if not has_connected:
         tried = f" (port {told.listen} was open to it)" if told.listen else ""
         yield (
             f"If it could not reach the broker{tried}, name its variable, as in --env 'AMQP_URL={{broker.url}}', or"
@@ -78,8 +84,6 @@ def _next_steps(look: FirstLook, cause: str, has_connected: bool) -> Iterator[st
         yield from (
             f"For a private PostgreSQL, add {_flag_for(name)}" for name in unset if _is_a_database_url(name)
         )
-    if not has_exited and "login" not in cause:
-        yield "If it is only slow to start, add --start-within 2m."
 
 
 def _is_a_database_url(name: str) -> bool:
@@ -142,8 +146,8 @@ def _fate(look: FirstLook, number: int) -> Iterator[str]:
             if kinds["deliver"]
             else "It was never delivered."
         )
-    effects = Counter(one.name for one in look.scout.effects.get(number, ()))
-    printed = [name.partition(": ")[2] for name in effects if is_a_line(name)]
+    effects = Counter(one.name for one in look.scout.effects_of(number))
+    printed = [name.partition(": ")[2] for name in effects if is_a_line(name) and kinds["ack"]]
     lines = ([line for line in printed if "$id" in line] or printed)[:_MOST_LINES]
     for name, times in effects.items():
         kind, _, what = name.partition(" ")
@@ -195,7 +199,7 @@ def _doubts(look: FirstLook) -> Iterator[str]:
         if replica.record.sigterm_ms is None:
             yield f"It exited with status {replica.record.exit_status} during the run."
     for number, name in enumerate(_names(look), 1):
-        effects = look.scout.effects.get(number, ())
+        effects = look.scout.effects_of(number)
         if not _is_acknowledged(look, number):
             yield f"The application did not accept {name}. A suite needs a sample that it handles."
         elif any(is_for_failures(one.name) for one in effects if not is_a_line(one.name)):

@@ -46,7 +46,9 @@ outage as (
         exists (from steps where step = 'deliver' and not lost and position > end_position) as was_served,
         exists (from steps where step in ('cut', 'disconnect') and position >= start_position
             and position < (select start_position from shutdown where phase = 'service_stopping')) as was_cut,
-        exists (from faults earlier where earlier.fault < faults.fault and earlier.recovery_ms is not null) as had_recovered_before
+        exists (
+            from steps where step = 'open' and not lost and position between (select min(start_position) from faults) and faults.start_position
+        ) as had_recovered_before
     from faults
     where witnessed and recovery_ms is null and exists (from steps where step = 'consume')
     order by fault desc
@@ -94,7 +96,7 @@ from lives
 where copies > 1
 union
 select 'effects_match', 'not_idempotent' where exists (
-    from steps where starts_with(address, 'row ') group by event_key, address
+    select 1 from steps where starts_with(address, 'row ') group by event_key, address
     having count(*) filter (step = 'effect') > count(*) filter (step = 'expect') and count(*) filter (step = 'expect') > 0
 )
 union

@@ -62,7 +62,6 @@ class Footprint:
     def look(self) -> None:
         """Call this again and again while they run."""
         me, memory = psutil.Process(), defaultdict[str, int](int)
-        self._listened |= _listening(me)
         for process in me.children(recursive=True):
             with suppress(psutil.Error):
                 if run := process.environ().get("WORKBENCH_AMQP_URL", "").rpartition("/")[2]:
@@ -78,7 +77,8 @@ class Footprint:
                         if getattr(file, "mode", "w") != "r" and self._may_hold_state(Path(file.path)):
                             self._writers[file.path].add(run)
         self.memory_bytes = max([self.memory_bytes, *memory.values()])
-        self._listened |= _listening(me)
+        if memory:
+            self._listened |= _listening(me)
 
     def what_is_shared(self, runs: list[StoredRun]) -> str | None:
         if path := next((path for path, writers in self._writers.items() if len(writers) > 1), None):

@@ -52,13 +52,21 @@ class Lanes:
     ) -> None:
         self._shared, self._folder, self._interrupts, self._executor = shared, folder, interrupts, executor
         self._own_servers: _OwnServers | None = None
-        self._threads = shared.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE + 2, "workbench-trial"))
+        self._threads = ThreadPoolExecutor(_MOST_AT_ONCE + 2, "workbench-trial")
         self._lock = threading.Lock()
         # By trial, until when it counts as busy.
         self._busy: dict[object, float] = {}
         self._running = {False: 0, True: 0}
         self._looked_s = monotonic()
         self.width = 2
+
+    def close(self) -> None:
+        """Waits for the trials that are under way. If an error has ended the search, they are interrupted."""
+        if any(self._running.values()):
+            self._interrupts.request("an error in the search")
+        self._threads.shutdown(cancel_futures=True)
+        if self._own_servers:
+            self._own_servers.close()
 
     def size_for(self, memory_bytes: int) -> None:
         """Lets trials run side by side, given what the processes of one need."""
@@ -95,7 +103,7 @@ class Lanes:
             )
         is_apart = needs_its_own_server and self.width > 1
         if is_apart and not self._own_servers:
-            self._own_servers = self._shared.enter_context(_OwnServers(self._shared))
+            self._own_servers = _OwnServers(self._shared)
         with self._lock:
             self._running[is_apart] += 1
         self._busy[plan.subject] = float("inf")

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import closing
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -28,7 +29,7 @@ _TRIES = 3
 _VARIANTS = 2
 _MORE_CLEAN_RUNS = 4
 _MAX_FOLLOW_UPS = 24
-_TICK_S = 0.05
+_TICK_S, _LOOK_EVERY_S = 0.05, 0.15
 # After these, an application may do what it does not do in a clean run.
 _BRING_OUT_STEPS = ("nack_publish", "http_error", "http_timeout", "database_error", "lose_reply", "poison")
 
@@ -37,7 +38,7 @@ _BRING_OUT_STEPS = ("nack_publish", "http_error", "http_timeout", "database_erro
 class Choices:
     """What the user asks of a search."""
 
-    is_deep: bool = False
+    all_faults: bool = False
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     fail_fast: bool = False
@@ -100,6 +101,10 @@ class Search:
 
     def run(self) -> Findings:
         """Raises InputError if the system cannot be set up at all, or its clean runs disagree."""
+        with closing(self._lanes):
+            return self._search()
+
+    def _search(self) -> Findings:
         found = self._found
         self._lanes.width = 1 if found.why_in_turns else 2
         if not (sites := self._learn_its_steps()) and not all(one.summary.passed for one in found.outcomes):
@@ -107,7 +112,7 @@ class Search:
             found.is_whole = False
         else:
             self._planner = Planner(
-                self._scenario, sites, self._messages, bool(self._teacher), self._choices.is_deep
+                self._scenario, sites, self._messages, bool(self._teacher), self._choices.all_faults
             )
             self._planner.timed_load = self._choices.timed_load
             self._add(trials := self._planner.trials())
@@ -195,7 +200,7 @@ class Search:
     def _wait_for(
         self, runs: list[Future[Summary]], look: Callable[[], None] = lambda: None
     ) -> list[Summary]:
-        while wait(runs, 2 * _TICK_S).not_done:
+        while wait(runs, _LOOK_EVERY_S).not_done:
             look()
             self._draw(0, "stopping" if self._interrupts.requests else "clean runs, to learn the steps")
         return [run.result() for run in runs]
@@ -271,7 +276,7 @@ class Search:
                 self._spare_its_variants(trial)
             elif summary.passed and trial.kinds and trial.kinds[0] in _BRING_OUT_STEPS:
                 more = self._planner.follow_ups(trial, sites_of(StoredRun(Path(summary.run_dir))))
-                room = len(more) if self._choices.is_deep else max(0, _MAX_FOLLOW_UPS - self._follow_ups)
+                room = len(more) if self._choices.all_faults else max(0, _MAX_FOLLOW_UPS - self._follow_ups)
                 self._follow_ups += len(more)
                 self._add(more[:room])
                 found.left_out += [(one.name, "only --all has so many second faults") for one in more[room:]]

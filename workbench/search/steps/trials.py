@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from workbench.evidence.steps import Step, label_of
@@ -87,6 +88,6 @@ class Trial:
     def kinds(self) -> list[str]:
         return [fault["kind"] for fault in self.faults]
 
-    @property
+    @cached_property
     def needs_its_own_server(self) -> bool:
         return any(getattr(fault_kinds()[kind], "needs_its_own_server", False) for kind in self.kinds)
