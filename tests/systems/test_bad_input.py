@@ -164,6 +164,20 @@ def test_a_sample_that_is_no_message_is_refused(content, said):
         template_of(Path("sample.json"), "message_id")
 
 
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo", "no #! line"),
+        ("#!/bin/sh\r\necho", "Windows line ending"),
+        ("#! /no/python -u", "names '/no/python'"),
+    ],
+)
+def test_a_script_that_cannot_be_run_is_refused(script, said):
+    Path(write("start", script)).chmod(0o755)
+    with pytest.raises(wb.InputError, match=said):
+        plan_run({"service": {"command": ["./start"]}}, {})
+
+
 def test_a_port_in_use_is_refused_before_the_application_could_reach_what_is_there(run_service):
     with socket.create_server(("127.0.0.1", 0)) as other, pytest.raises(wb.InputError) as refused:
         port = other.getsockname()[1]

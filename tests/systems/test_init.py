@@ -132,6 +132,16 @@ def test_each_sample_finds_its_queue_and_a_refused_one_is_pointed_out(init):
     assert "did not accept order.json" not in done.stdout
 
 
+@pytest.mark.long
+def test_a_placeholder_for_a_database_gives_it_one(init):
+    write("schema.sql", "create table paid (id uuid)")
+    start = 'import psycopg; db = psycopg.connect(os.environ["DSN"], autocommit=True); consume("orders")'
+    handle = 'db.execute("insert into paid values (%s)", [json.loads(body)["order_id"]])'
+    done = init(application(start, handle), "--env", "DSN={db.url}")
+    assert written(done)["dependencies"] == {"db": {"kind": "postgres", "setup": "schema.sql"}}
+    assert "wrote a row to db.paid" in done.stdout
+
+
 def test_a_variable_that_only_its_output_names_is_set(init):
     [port] = free_ports(1)
     address = 'pika.URLParameters(os.environ["rabbit_uri".upper()])'

@@ -45,4 +45,26 @@ def _find(service: Service, name: str, key: str) -> str:
         raise InputError(f"{key.rpartition('.')[0]}.folder: there is no folder {folder}")
     if not (found := shutil.which(folder / name if os.sep in name else name)):
         raise InputError(f"{key}: there is no program {name!r} that can be run")
+    if problem := _wrong_with_a_script(Path(found), folder):
+        raise InputError(f"{key}: {name!r} cannot be run, because {problem}")
     return os.fspath(found)
+
+
+def _wrong_with_a_script(path: Path, folder: Path) -> str | None:
+    """A shell forgives the first of these, and blames the script for the second."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(1_024)
+    except OSError:  # A program may be run without being read.
+        return None
+    if not start.startswith(b"#!"):
+        return None if b"\0" in start else "it has no #! line; add one, or put its interpreter before it"
+    first_line = start[2:].partition(b"\n")[0]
+    if first_line.endswith(b"\r"):
+        return "its #! line has a Windows line ending; save it with LF"
+    interpreter = os.fsdecode(b"".join(first_line.split()[:1]))
+    return (
+        None
+        if os.path.isfile(folder / interpreter)
+        else f"its #! line names {interpreter!r}, which is not there"
+    )

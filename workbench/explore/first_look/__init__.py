@@ -60,7 +60,9 @@ class FirstLook:
 
     @property
     def has_replied(self) -> bool:
-        return any(one.name == f"message {REPLIES}" for some in self.scout.effects.values() for one in some)
+        return any(
+            one.name == f"message {REPLIES}" for some in self.scout.clean_run.effects.values() for one in some
+        )
 
     def input_table(self) -> dict[str, Any]:
         keys, files = dict(self.scout.input_keys), _sample_files(self.application)

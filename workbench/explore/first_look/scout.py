@@ -11,7 +11,7 @@ import psutil
 
 from workbench.evidence.steps import Step
 from workbench.explore.first_look.guesses import Way, choose_ways
-from workbench.parts.expectations import CleanRun, Effect
+from workbench.parts.expectations import CleanRun, Effect, is_a_line
 from workbench.parts.fleet import Fleet
 from workbench.parts.part import NotStarted, Part
 from workbench.parts.system import Parts
@@ -36,7 +36,8 @@ class Scout(Part):
         self.input_keys: dict[str, Any] = {}
         # By the number of the sample, from 1.
         self.steps: dict[int, list[Step]] = defaultdict(list)
-        self.clean_run, self.effects = CleanRun(), dict[int, list[Effect]]()
+        self.clean_run = CleanRun()
+        self._before_the_stop: dict[int, int] = {}
         self.calls: dict[str, None] = {}
         self.ports: set[int] = set()
         self.peers: set[tuple[str, int]] = set()
@@ -81,8 +82,12 @@ class Scout(Part):
     async def stop(self) -> None:
         if self._looking:
             self._looking.cancel()
-        # What it prints as it stops is no sample's doing.
-        self.effects = {number: [*effects] for number, effects in self.clean_run.effects.items()}
+        self._before_the_stop = {number: len(effects) for number, effects in self.clean_run.effects.items()}
+
+    def effects_of(self, number: int) -> list[Effect]:
+        """What it prints as it stops is no sample's doing. Rows are read only then."""
+        effects, count = self.clean_run.effects.get(number, []), self._before_the_stop.get(number, 0)
+        return [one for index, one in enumerate(effects) if index < count or not is_a_line(one.name)]
 
     def bindings_of(self, queue: str) -> list[tuple[str, str]]:
         """Each exchange and key."""
