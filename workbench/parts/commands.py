@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,8 +64,7 @@ def _wrong_with_a_script(path: Path, folder: Path) -> str | None:
     if first_line.endswith(b"\r"):
         return "its #! line has a Windows line ending; save it with LF"
     interpreter = os.fsdecode(b"".join(first_line.split()[:1]))
-    return (
-        None
-        if os.path.isfile(folder / interpreter)
-        else f"its #! line names {interpreter!r}, which is not there"
-    )
+    with suppress(OSError):
+        if (folder / interpreter).is_file():
+            return None
+    return f"its #! line names {interpreter!r}, which is not there"

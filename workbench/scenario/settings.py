@@ -103,6 +103,8 @@ class Contract(Table):
     max_deliveries: Count = 10
     publish_within_ms: Length = 30_000
     ordered: bool = False
+    # By the name of a cause that a suite finds, why it is to be lived with.
+    accept: dict[str, Annotated[str, Field(min_length=1)]] | None = None
 
 
 class _HarnessDedupeFile(Table):
