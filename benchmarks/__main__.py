@@ -14,8 +14,14 @@ from features import FEATURES
 from further import FURTHER, print_further
 from matrix import INTERFACES, SIZES, print_matrix
 from page import Page
+from systems import SYSTEMS, print_systems
 
-SECTIONS = {"matrix": [*FEATURES], "aims": [*AIMS, "npm-ratios"], "further": [*FURTHER]}
+SECTIONS = {
+    "matrix": [*FEATURES],
+    "aims": [*AIMS, "npm-ratios"],
+    "systems": [*SYSTEMS],
+    "further": [*FURTHER],
+}
 
 
 def parse() -> argparse.Namespace:
@@ -43,8 +49,8 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     options, page = parse(), Page()
-    features, aims, further = (
-        [name for name in parts if name in options.names] for parts in (FEATURES, AIMS, FURTHER)
+    features, aims, systems, further = (
+        [name for name in parts if name in options.names] for parts in (FEATURES, AIMS, SYSTEMS, FURTHER)
     )
     print(
         f"Seed {options.seed}, on {os.cpu_count()} cores, with {platform.system()}, "
@@ -57,6 +63,8 @@ def main() -> None:
             Aims(page, options.seed, options.repeats, options.big_run).print(aims)
         if "npm-ratios" in options.names:
             print_npm_ratios(page, options.seed, options.repeats)
+        if systems:
+            print_systems(page, systems)
         if further:
             print_further(page, options.seed, further)
     raise SystemExit(f"{page.failures} of the benchmarks failed" if page.failures else 0)

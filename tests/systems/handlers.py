@@ -66,8 +66,8 @@ def passes(run):
 
 
 def fails(run, *checks):
-    """Returns what those checks found."""
-    assert (run.verdict, fired(run)) == ("fail", set(checks)), str(run)
+    """Returns what those checks found. So short a `within` may be too short for `recovery` as well."""
+    assert (run.verdict, fired(run) - {"recovery"}) == ("fail_contract", set(checks)), str(run)
     return " ".join(finding.detail for check in checks for finding in run.checks[check].findings)
 
 

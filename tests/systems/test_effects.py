@@ -144,12 +144,13 @@ def test_secrets_in_effects_are_not_stored(shared):
         key = os.environ['API_KEY']
         print('using', key, 'for', order['id'])
         send('paid.' + key, order)
-        send('reset.token=' + 'hunter2' * 2, order)
+        send('reset.token=swordfish99', order)
         send('noted', {**order, 'password': 'hunter2' * 2, 'note': key, 'second': again and key})
         send('long', {'a': 'x' * 1_975, 'b': key, 'id': order['id']})
     """
     run = run_handler(shared, code, CUT, env={"API_KEY": "zq-Vault-Wk-Rightly-Hidden"})
     fails(run, "effects_match")
+    assert "message events/reset.token=***" in str(run) and "swordfish99" not in str(run)
     stored = str(column(run, "select content from raw.effect_contents")) + str(run)
     stored += str(run.sql("from steps").fetchall() + run.sql("from expectations").fetchall())
     stored += "".join(path.read_text("latin-1") for path in Path("runs").rglob("*") if path.is_file())

@@ -89,6 +89,17 @@ def test_a_commit_whose_reply_is_lost_shows_a_double_charge(shared):
     assert "`row db.charges` 2 times" in found and "gives [[11]], and [[10]] in a clean run" in found
 
 
+@pytest.mark.long
+def test_a_second_canary_does_not_make_clean_runs_disagree_on_the_state(shared):
+    more = """if not os.path.exists('rejected'):
+    open('rejected', 'x').close()
+    channel.basic_reject(delivery.delivery_tag, requeue=False)
+    channel.connection.close()
+    raise pika.exceptions.AMQPError
+"""
+    assert passes(run_charges(shared, more=more)).checks["state_matches"].status == "held"
+
+
 ATTEMPT = "db.execute('insert into payment_attempts values (%(id)s)', order)"
 
 

@@ -14,7 +14,7 @@ VARIANTS = {
     "double_charge": (
         {"kind": "service_kill", "target": "worker", "by": "worker", "after": "commit"},
         ["state_matches"],
-        "gives [[100]], and [[75]] in a clean run",
+        "gives [[125]], and [[100]] in a clean run",
     ),
     "swallowed_database_error": (
         {"kind": "database_error", "by": "worker"},

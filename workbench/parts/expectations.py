@@ -120,7 +120,7 @@ def _varying(name: str, inputs: Sequence[Sequence[Sequence[Effect]]]) -> frozens
 
 
 def _agreed_states(runs: Sequence[CleanRun]) -> dict[tuple[str, str], str]:
-    whole = [run.states for run in runs if not run.parked]
+    whole = [run.states for run in runs if run.states and not run.parked]
     for other in whole[1:]:
         for (part, query), result in whole[0].items():
             if other[part, query] != result:

@@ -38,7 +38,7 @@ class Watcher(Part):
         self._inputs, self._causing, self._most = 0, Counter[str](), Counter[str]()
         self._examples: dict[str, str] = {}
         self._known_as = lru_cache(4_096)(self._name_of)
-        self.has_seen_anonymous = False
+        self.has_seen_anonymous, self.canaries_sent = False, 0
 
     def settings(self) -> Mapping[str, object]:
         source = "learning" if self.clean_run else "learned" if self.lesson else "stated"
@@ -59,6 +59,7 @@ class Watcher(Part):
             if all(_is_among(json_value(body, path), wanted) for path, wanted in one.when.items()):
                 effects += [(one.effect, "")] * one.count
         counts = Counter(name for name, _ in effects)
+        self.canaries_sent += is_canary
         if not is_canary:
             self._inputs += 1
             self._causing.update(counts.keys())

@@ -63,7 +63,7 @@ class ApplicationDatabase(DatabasePart):
             if watcher and event_id:
                 watcher.saw(name, row, event_id)
         for query, result in (await asyncio.to_thread(self._states)).items():
-            if clean_run := system.briefing.clean_run:
+            if (clean_run := system.briefing.clean_run) and self._has_done_the_same():
                 clean_run.states[self.name, query] = result
             expected = self._expected(query)
             matches = None if expected is None else result == expected
@@ -87,9 +87,13 @@ class ApplicationDatabase(DatabasePart):
         )
 
     def _expected(self, query: str) -> str | None:
-        """None unless this run was bound to do all that the clean one did."""
         lesson = self.system.briefing.lesson
-        return lesson.states.get((self.name, query)) if lesson and self.system.ledger.has_done_all else None
+        return lesson.states.get((self.name, query)) if lesson and self._has_done_the_same() else None
+
+    def _has_done_the_same(self) -> bool:
+        """As any other run of this load. A canary that had to be followed by another may have left its mark."""
+        watcher = self.system.watcher
+        return self.system.ledger.has_done_all and not (watcher and watcher.canaries_sent > 1)
 
     def _connect(self) -> psycopg.Connection[Any]:
         options = "-c default_transaction_read_only=on -c lock_timeout=5s"
