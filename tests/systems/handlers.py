@@ -3,7 +3,7 @@
 import json
 from textwrap import dedent, indent
 
-from support import fired, service_run, write
+from support import service_run, write
 
 # Whatever a handler raises, it gets the message again.
 PROGRAM = """
@@ -67,7 +67,8 @@ def passes(run):
 
 def fails(run, *checks):
     """Returns what those checks found. So short a `within` may be too short for `recovery` as well."""
-    assert (run.verdict, fired(run) - {"recovery"}) == ("fail_contract", set(checks)), str(run)
+    violated = {name for name, check in run.checks.items() if check.status == "violated"}
+    assert (run.verdict, violated - {"recovery"}) == ("fail_contract", set(checks)), str(run)
     return " ".join(finding.detail for check in checks for finding in run.checks[check].findings)
 
 

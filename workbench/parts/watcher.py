@@ -36,6 +36,7 @@ class Watcher(Part):
         # Those that were expected, and those that were not, each have their own room.
         self._kept: tuple[set[int], set[int]] = set(), set()
         self._inputs, self._causing, self._most = 0, Counter[str](), Counter[str]()
+        self._given_up: list[str] = []
         self._examples: dict[str, str] = {}
         self._known_as = lru_cache(4_096)(self._name_of)
         self.has_seen_anonymous, self.canaries_sent = False, 0
@@ -59,8 +60,12 @@ class Watcher(Part):
             if all(_is_among(json_value(body, path), wanted) for path, wanted in one.when.items()):
                 effects += [(one.effect, "")] * one.count
         counts = Counter(name for name, _ in effects)
-        self.canaries_sent += is_canary
-        if not is_canary:
+        if is_canary:
+            self.canaries_sent += 1
+            # One that is followed by another shows nothing, and is owed nothing.
+            self._given_up = system.ids.canaries[: system.ids.canaries.index(event.id)]
+            self._rows.clear()
+        else:
             self._inputs += 1
             self._causing.update(counts.keys())
             self._most |= counts
@@ -85,7 +90,8 @@ class Watcher(Part):
             return False
         is_compared = bool(self.clean_run or (self.lesson and name in self.lesson.varying))
         fields = fields_in(body, system.ids, event_id) if event_id and body and is_compared else {}
-        if self.clean_run and event_id and not (is_expected or (is_a_row(name) and is_bookkeeping(name))):
+        teaches = not (is_expected or event_id in self._given_up or (is_a_row(name) and is_bookkeeping(name)))
+        if self.clean_run and event_id and teaches:
             self.clean_run.effects[system.ids.sequence_of(event_id)].append(
                 Effect(name, fields, is_anonymous)
             )
