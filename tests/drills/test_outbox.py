@@ -88,6 +88,12 @@ def test_without_an_inbox_a_kill_between_effect_and_ack_applies_it_twice(outbox)
     assert fired(run) == {"no_repeat"}, str(run)
 
 
+@pytest.mark.parametrize("aim", [{}, {"after": "deliver"}], ids=["at its reply", "at a step on the broker"])
+def test_a_lost_reply_of_the_database_is_survived(outbox, aim):
+    run = outbox([{"kind": "lose_reply", "at": "0s", **aim}], patience="30s", duration="1s")
+    assert run.verdict == "pass", str(run)
+
+
 def test_a_row_that_escapes_its_rollback_is_a_ghost(outbox):
     insert = "insert into outbox (id, routing_key, version, payload) values ($id, $routing_key, 1, $payload); commit"
     run = outbox([], insert=insert, rollbacks=0.3)

@@ -1,6 +1,6 @@
 """Whether each aimed fault of a run struck on its frame, going by the steps alone."""
 
-_CUT = "reset refuse half_open service_kill relay_kill broker_kill database_reset"
+_CUT = "reset refuse half_open service_kill relay_kill broker_kill database_reset lose_reply"
 _STAND_STILL = "partition latency service_freeze"
 _STEPS = """
     select position, at_ms, part, server, link, step, event_id, lost from steps
@@ -34,7 +34,8 @@ def _miss(fault, steps):
     elif aimed not in ((step["step"], step["event_id"]) for step in later):
         return "the aimed frame had already passed"
     passed = [step for step in later if not step["lost"]]
-    if passed and passed[0]["at_ms"] < fault["in_effect_ms"]:
+    # A step's time is kept only to the microsecond.
+    if passed and passed[0]["at_ms"] < fault["in_effect_ms"] - 0.001:
         return "a frame passed before the fault was in effect"
     target = fault["target"]
     links = {step["link"] for step in steps if step["position"] < fault["start_position"]}

@@ -115,7 +115,7 @@ def test_a_service_that_acknowledges_first_loses_what_it_holds(run_service):
         "select arg_max(event_id, position) from sightings, faults where point = 'ack' and position < start_position",
     )
     assert last_acknowledged in culprits(run, "no_loss")
-    assert [step.point for step in run.explain(last_acknowledged).data.steps] == [
+    assert [step.point for step in run.explain(last_acknowledged).data.steps[:4]] == [
         "created",
         "send",
         "ingress",

@@ -18,6 +18,7 @@ from workbench.wire.frames import Direction
 from workbench.wire.link import Link
 
 _STEP_OF = {"consuming": "consume", "publishing": "publish"}
+_BROKERS_STEPS = ("declare", "consume", "deliver", "publish", "confirm", "ack", "effect")
 _DIRECTIONS: dict[str, Direction | None] = {"both": None, "to_broker": "to_server", "to_service": "to_client"}
 # What becomes of the links that it has spoilt.
 Ending = Annotated[str, one_of("ending", ("never", "reset"))]
@@ -73,7 +74,9 @@ class LoseReply(Reset):
         return super().aim(target) or ("before", target.reply)
 
     def label(self, target: Part) -> str | None:
-        return self.on or f"{target.name}*"
+        """A step on the broker is never the dependency's own."""
+        is_on_the_broker = (self.after or self.before) in _BROKERS_STEPS
+        return self.on or (None if is_on_the_broker else f"{target.name}*")
 
 
 class Refuse(Lasting, OnLinks):
