@@ -46,7 +46,7 @@ SCRIPTS = {
 _WORKING_TABLES = ("taken", "expected", "outputs", "egress", "parkings")
 # These can run again on evidence that is ready. Each has its cases' name, and the SQL that undoes its work.
 REPEATABLE = {
-    "sightings": (
+    "steps": (
         "evidence/interpret/1_sightings.sql",
         "; ".join(f"drop table if exists temp.{table}" for table in _WORKING_TABLES),
     ),
@@ -126,8 +126,8 @@ def try_in_place(name, text, test):
                     mutant = left.pop()
                     if error := error_of(partial(test, case, connection, mutant.text)):
                         mutant.ended_by(error)
-                        if error_of(partial(connection.execute, "select 1")):
-                            break  # A query that failed has spoilt the transaction.
+                        if str(error):
+                            break  # A query that failed may have spoilt the transaction.
     return mutants
 
 

@@ -19,18 +19,15 @@ class Copy:
 class Model:
     """Takes actions at random, and writes down the steps that a run would record."""
 
-    def play(self, seed, turns):
+    def play(self, seed, turns, **weights):
         self.random = Random(seed)
-        for self.turn, action in enumerate(
-            self.random.choices([*self.actions], [*self.actions.values()], k=turns)
-        ):
+        for turn, action in enumerate(self.random.choices([*weights], [*weights.values()], k=turns)):
+            self.turn = turn
             getattr(self, action)()
         self.finish()
 
 
 class Observing(Model):
-    actions = dict(publish=5, send=5, read=4, ack=1, cut=2, noise=2)
-
     def __init__(self):
         self.evidence, self.copies = [SERVICE], Counter()
         # Copies in the queue, on their way to the observer, and read by it but not yet acknowledged.
@@ -78,7 +75,7 @@ class Observing(Model):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_observers_own_copies_are_not_the_services(seed):
     model = Observing()
-    model.play(seed, 400)
+    model.play(seed, 400, publish=5, send=5, read=4, ack=1, cut=2, noise=2)
     with ready_to_judge(model.evidence) as connection:
         rows = connection.execute("select event_id from sightings where point = 'egress'").fetchall()
     # A copy whose first delivery was cut off can pass for one that was read again. That never hides a repeat.
@@ -91,8 +88,6 @@ def test_the_observers_own_copies_are_not_the_services(seed):
 
 class Queueing(Model):
     """Two services in a row, each with a queue and a retry queue, and one queue of dead letters. Both are careless."""
-
-    actions = dict(send=8, deliver=14, work=14, ack=6, give_back=2, retry=3, expire=1, park=2, hang_up=0.1)
 
     def __init__(self):
         self.evidence, self.names = [SYSTEM, {"service.effects": "stated"}], []
@@ -188,7 +183,9 @@ class Queueing(Model):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_message_is_placed_where_it_is(seed):
     model = Queueing()
-    model.play(seed, 700)
+    model.play(
+        seed, 700, send=8, deliver=14, work=14, ack=6, give_back=2, retry=3, expire=1, park=2, hang_up=0.1
+    )
     with ready_to_judge(model.evidence) as connection:
         rows = connection.execute("select event_id, place, lacks from places").fetchall()
     assert {short(name): (place, lacks) for name, place, lacks in rows} == model.places

@@ -52,12 +52,13 @@ def fill(connection):
     """)
     for act, (*_, link, lost) in enumerate(ACTS):
         connection.execute(
-            f"insert into raw.steps select {act * COUNT} + range as n, range * 1024, n * 1000, ?, ?, ?, 2 * range + ?, 0 from range({COUNT})",
+            f"insert into raw.steps select {act * COUNT} + range as n, range * 1024, n * 1000,"
+            f" ?, ?, ?, 2 * range + ?, 0 from range({COUNT})",
             [link, lost, act, int(ACTS[act][1] == "out")],
         )
     connection.execute(f"""
-        insert into raw.steps select {10 * COUNT} + range as n, {COUNT * 1024}, n * 1000, 2, false, {len(ACTS)} + range % 3,
-            n - 2 * (range % 3 = 2)::integer, 0
+        insert into raw.steps select {10 * COUNT} + range as n, {COUNT * 1024}, n * 1000, 2, false,
+            {len(ACTS)} + range % 3, n - 2 * (range % 3 = 2)::integer, 0
         from range({3 * LOOPS})
     """)
 

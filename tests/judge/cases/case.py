@@ -18,7 +18,10 @@ def short(value):
 
 @dataclass(eq=False)
 class Like:
-    """A finding as `EVENT@MS: WORDS`. Without an event it must have none; the time and the words are optional."""
+    """A finding as `EVENT@MS: WORDS`. Without an event it must have none; the time and the words are optional.
+
+    Words that end in `$` must be its last.
+    """
 
     pattern: str
 
@@ -26,7 +29,8 @@ class Like:
         event_id, at_ms, detail = finding
         place, _, words = self.pattern.partition(": ")
         name, _, time = place.partition("@")
-        is_said = re.search(rf"(?<![\w.-]){re.escape(words)}(?!\w)", detail) if words else True
+        ending = "$" if words.endswith("$") else r"(?!\w)"
+        is_said = re.search(rf"(?<![\w.-]){re.escape(words.rstrip('$'))}{ending}", detail) if words else True
         return name == (event_id or "") and (not time or float(time) == at_ms) and bool(is_said)
 
 

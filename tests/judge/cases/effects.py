@@ -49,7 +49,8 @@ CASES = cases(
         violated(
             12,
             "a1@50: it caused `y`, which it should not",
-            "a2: in `x`, a is 9, and 1 in a clean run; b is missing, and 2 in a clean run; c is 8, and 3 in a clean run",
+            "a2: in `x`, a is 9, and 1 in a clean run; b is missing, and 2 in a clean run;"
+            " c is 8, and 3 in a clean run$",
             f"a3: {UNLIKE}",
             f"a4: {UNLIKE}",
             "a5: one came again in place of another",
@@ -77,6 +78,16 @@ CASES = cases(
             told("b2", "effect=x"),
         ],
         held(10),
+    ),
+    (
+        "one that is wrong is the only finding, even beside a right one",
+        [
+            KINDS,
+            content(1, a=1),
+            content(2, a=2),
+            caused("expect=x#1 effect=x#1 effect=x#2", "expect=x#1 expect=x#3 effect=x#2 effect=x#1"),
+        ],
+        violated(4, "a1: a is 2, and 1 in a clean run", f"a2: {UNLIKE}"),
     ),
     ("nothing is expected", caused("effect=x"), NOT_APPLICABLE),
     (
@@ -107,7 +118,7 @@ CASES = cases(
 
 
 def state(matches):
-    return row("states", query="select 1", result="[3]", expected="[2]", matches=matches)
+    return row("states", query="select 1", result="3" * 300, expected="2" * 300, matches=matches)
 
 
 CASES += cases(
@@ -115,7 +126,11 @@ CASES += cases(
     [SYSTEM, state(None)],
     ("nothing to compare with", [], NOT_APPLICABLE),
     ("the same", state(True), held(1)),
-    ("another", [state(True), state(False)], violated(2, ": `select 1` gives [3], and [2] in a clean run")),
+    (
+        "another",
+        [state(True), state(False)],
+        violated(2, f": `select 1` gives {'3' * 200}, and {'2' * 200} in a clean run"),
+    ),
 )
 
 
@@ -170,8 +185,10 @@ CASES += cases(
     ),
     (
         "or the time to recover has passed, if it lived through the fault",
-        [fault("refuse", settled_ms=240), fault("reset", start=100, end=200, settled_ms=210)]
-        + [exited(150), exited(250), exited(249, started_ms=211), exited(251)],
+        [
+            [fault("refuse", settled_ms=240), fault("reset", start=100, end=200, settled_ms=210)],
+            [exited(150), exited(250), exited(249, started_ms=211), exited(251)],
+        ],
         violated(4, "@249", "@251", excused=["@150: fault 2", "@250"]),
     ),
     ("after a fault", [STRUCK, exited(150)], excused(1, "@150")),

@@ -4,7 +4,11 @@ from judge.cases.case import cases, excused, held, unknown, violated
 from judge.cases.evidence import CUT_OFF, phase, row, sent
 from judge.cases.story import COUNTED, DRAINED, STOPPED, STOPPING, SYSTEM, Stories, told
 
-PLACES = "select event_key, concat_ws(' ', place, queue, lacks::text) from raw.places"
+PLACES = """
+    select event_key, concat_ws(' ', coalesce(place, 'nowhere'), queue, lacks::text,
+        if(part like 'other%', 'by the other', null))
+    from raw.places
+"""
 WAITING = "found:waiting=in"
 
 
@@ -24,14 +28,17 @@ CASES = [
         PLACES,
         [
             ("a delivery in the instant of the stop", "| deliver", "let_go"),
+            ("done, on a link that only closed", "deliver effect | disconnect", "held in"),
+            ("a copy at rest is in no delay", "deliver found:resting=audit ack", "let_go"),
             ("done", "deliver effect ack", "done"),
             ("acknowledged and dropped", "deliver ack", "let_go"),
+            ("a lost publish holds nothing", "deliver ack publish!", "let_go"),
             ("rejected and dropped", "deliver reject", "let_go"),
             ("never seen", "", "let_go"),
             ("waiting", f"| {WAITING} found:waiting=later", "waiting in"),
             ("held", f"deliver publish statement | disconnect {WAITING}", "held in"),
             ("held, with its effect", "deliver effect", "held in"),
-            ("held at a later hop", "deliver ack deliver:=mid/other deliver:=next/other", "held next"),
+            ("held at a later hop", "deliver deliver:=next/other", "held next by the other"),
             ("held twice over", "deliver deliver ack", "held in"),
             ("acknowledged on SIGTERM", "deliver effect | ack", "done"),
             ("requeued on SIGTERM", f"deliver effect | requeue {WAITING}", "held in"),
@@ -83,6 +90,13 @@ CASES = [
             ("gone", "deliver ack", ""),
             ("done", DONE_AND_WAITING, "done"),
         ],
+    ),
+    Stories(
+        "places",
+        "the stop is that of the services",
+        lambda names, before, after, last: [sent(names), DRAINED, before, STOPPING, after, COUNTED, last],
+        PLACES,
+        [("given back in its instant", "deliver | requeue", "held in")],
     ),
     Stories(
         "places",
@@ -139,7 +153,7 @@ CASES += cases(
         [UNFINISHED, STOPPED],
         violated(
             4,
-            "a1: delivered from in, and never acknowledged",
+            "a1: delivered from in, and never acknowledged$",
             "a2: never acknowledged, though it had its effect",
             "a3: still waiting in in",
             "a4: never got out of retry",

@@ -78,11 +78,28 @@ CASES = [
             ("it was turned away", "deliver | connect/db! | deliver", "redelivered"),
             (
                 "a pool finds a dead connection, once",
-                "| cut/db@100 disconnect/db@200 | | deliver connect/db! connect/2 deliver connect/db2 deliver connect/db3 deliver",
+                "| cut/db@100 disconnect/db@200 | | deliver connect/db! connect/2 deliver"
+                " connect/db2 deliver connect/db3 deliver",
                 "redelivered",
             ),
             ("a pool that lost none in the fault", "cut/db | | cut/db2 | deliver connect/db3 deliver", ""),
-            ("a pool that had one closed", "| disconnect/db | | deliver connect/db2 deliver", "redelivered"),
+            (
+                "a pool that lost one at once",
+                "| cut/db@100 | | connect/db! deliver connect/db2 deliver",
+                "redelivered",
+            ),
+            ("a pool that only met an error", "| error/db | | deliver connect/db2 deliver", ""),
+            ("another service's send", "deliver | publish/other | deliver", ""),
+            (
+                "a send that was answered before the fault",
+                "deliver publish=x requeue deliver publish=y confirm | requeue | deliver",
+                "",
+            ),
+            (
+                "a pool that had one closed",
+                "| disconnect/db@200 | | deliver connect/db2 deliver",
+                "redelivered",
+            ),
         ],
     ),
     Stories(
@@ -103,6 +120,13 @@ CASES = [
             ("as the fault began", "publish | publish/2@100 confirm@100", "resent"),
             ("as it ended", "| publish@200 | publish/2 confirm", "resent"),
             ("its confirm was lost", "publish | confirm! | publish", "resent"),
+            ("even before the fault", "publish confirm! | | publish", "resent"),
+            ("a statement is no send", "statement/db | cut | statement/db", ""),
+            (
+                "each redelivery is the one cause",
+                "deliver | cut deliver/2 publish/2 cut/2 | deliver/3 publish/3",
+                "redelivered redelivered",
+            ),
             ("twice at once, after the fault", "| | publish publish/2 confirm confirm/2", ""),
             ("twice before it", "publish publish/2 | | confirm", ""),
             ("unconfirmed as it settled", "| | publish@300 | publish", "resent"),
@@ -144,6 +168,8 @@ CASES = [
             ("the second", "deliver | | cut deliver/2", "2"),
             ("both", "deliver publish | cut/2 | cut deliver/2", "2"),
             ("a send", "| | request request", "2"),
+            ("trouble, and then a send", "deliver | cut | publish/2 deliver/2", "2"),
+            ("one that was not witnessed", "| | publish@260 publish/2 confirm", ""),
         ],
     ),
     Stories(
@@ -159,6 +185,13 @@ CASES = [
         lambda _, before, after: [before, fault("reset"), after],
         "select event_key, cause || ' ' || route from raw.repeat_causes join raw.sightings using (event_key, position)",
         [("cut", "deliver | cut deliver/2", "redelivered normal")],
+    ),
+    Stories(
+        "repeat_causes",
+        "another event's send",
+        lambda _, before, after: [before, fault("reset"), told("b1", "publish", 1), after],
+        CAUSES,
+        [("unconfirmed", "deliver | deliver", "")],
     ),
     Stories(
         "repeat_causes",

@@ -158,7 +158,8 @@ CASES = [
             STOPPED,
         ],
         "the broker closed 2 connections or channels with: NOT_FOUND",
-        "the broker closed a connection or channel because work outlasted its ack time-out (consumer-timeout): channel timed out",
+        "the broker closed a connection or channel because work outlasted its ack time-out (consumer-timeout):"
+        " channel timed out",
     ),
     diagnosed(
         "which says nothing of a run that passed",
@@ -292,6 +293,13 @@ CASES += [
         [],
         [(500, "Traceback"), *FRAMES, (500, "KeyError"), (500, "  a"), (500, "  b")],
         ["Traceback", "  frame 18", "  frame 19", "KeyError", "  a", "  b"],
+    ),
+    excerpt("one more is long", [], FRAMES[:16], ["  frame 14", "  frame 15"]),
+    excerpt(
+        "a fault in the finding's instant",
+        [fault("reset", start=100), fault("reset", start=500)],
+        range(497, 501),
+        range(498, 501),
     ),
     excerpt("all of a short one", [], FRAMES[:15], [line for _, line in FRAMES[:15]]),
 ]

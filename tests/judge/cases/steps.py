@@ -31,14 +31,14 @@ def foreign(event_id):
 
 
 def counted(title, evidence, count):
-    return ViewCase("sightings", title, [SYSTEM, evidence], "select count(*) from raw.sightings", [(count,)])
+    return ViewCase("steps", title, [SYSTEM, evidence], "select count(*) from raw.sightings", [(count,)])
 
 
 CANARY = [{"canary": "c"}, row("raw.foreign_ids", event_key=-2, event_id="c2")]
 DONE = "deliver publish effect ack"
 CASES = [
     Stories(
-        "sightings",
+        "steps",
         "points",
         lambda _, steps: [
             saw("a1", "egress"),
@@ -63,7 +63,7 @@ CASES = [
         ],
     ),
     Stories(
-        "sightings",
+        "steps",
         "completion with many effects",
         with_effects,
         EGRESS,
@@ -74,6 +74,7 @@ CASES = [
             ("two of two", "expect=x expect=x effect=x effect=x", "4"),
             ("a round of both again", "expect=x expect=y effect=x effect=y effect=x effect=y", "4 5"),
             ("rounds of two", "expect=x expect=x" + " effect=x" * 5, "4 5 7"),
+            ("rounds of three", "expect=x " * 3 + "effect=x " * 7, "6 7 10"),
             ("another effect is no round", "expect=x effect=x effect=z effect=z", "2"),
             ("read again", f"expect=x publish publish effect=x {AGAIN}=x", "4"),
             ("the second was cut off", f"expect=x expect=x effect=x {AGAIN}=x {AGAIN}=x", "4"),
@@ -94,7 +95,7 @@ CASES = [
         ],
     ),
     Stories(
-        "sightings",
+        "steps",
         "the observer's own copies",
         plainly,
         COPIES,
@@ -117,17 +118,24 @@ CASES = [
         ],
     ),
     Stories(
-        "sightings",
+        "steps",
         "parkings",
         lambda _, before, after: [
             CANARY,
-            took("c", "found", "resting", address="audit"),
             before,
             fault("reset"),
             after,
+            took("c", "found", "resting", address="audit"),
+            fault("reset"),
         ],
         PARKED,
         [
+            (
+                "done, and parked as the fault began",
+                f"{DONE} | found:resting=errors found:resting=errors found:resting=most",
+                "parked parked",
+            ),
+            ("done, and copied", f"| {DONE} found:resting=audit found:resting=most", ""),
             ("by the broker", "| found:resting,dead=audit", "parked"),
             ("by the application", "| publish found:resting=errors", "parked"),
             ("the load's own copy", "| deliver found:resting=errors", ""),
@@ -151,7 +159,7 @@ CASES = [
         ],
     ),
     Stories(
-        "sightings",
+        "steps",
         "with no fault, one copy makes a queue ordinary",
         plainly,
         PARKED,
@@ -163,7 +171,7 @@ CASES = [
         ],
     ),
     Stories(
-        "sightings",
+        "steps",
         "in an outbox, the relay's publishes",
         lambda _, steps: [
             {"outbox.relays": 1},
@@ -174,6 +182,13 @@ CASES = [
         POINTS,
         [("the relay", "publish:input confirm", "publish confirm"), ("the service", "publish confirm", "")],
     ),
+    Stories(
+        "steps",
+        "a dead letter's handler",
+        plainly,
+        "select event_key, address from parkings",
+        [("took it", "deliver:dead=dead ack", "dead"), ("its ack was lost", "deliver:dead=dead ack!", "")],
+    ),
     counted("an id that nobody knows", foreign("made-up"), 1),
     counted("the canary", [{"canary": "c"}, foreign("c2")], 0),
     counted("what an earlier run left", foreign("input-0123ab-000000000001"), 0),
@@ -183,7 +198,7 @@ CASES = [
         1,
     ),
     ViewCase(
-        "sightings",
+        "steps",
         "each keeps its step's position, event and time",
         [SYSTEM, told("a1", "connect deliver@1500")],
         f"select position, event_id = '{id_of('a1')}', at_ms from sightings",
@@ -198,7 +213,7 @@ CASES = [
                 told(None, words, cast)
                 for cast, words in enumerate(
                     [
-                        "connect/db connect!",
+                        "connect/db connect! cut!",
                         "connect login open prefetch#5 prefetch#7 consume",
                         "connect login open consume",
                         "connect login disconnect",
@@ -214,14 +229,14 @@ CASES = [
         "select dial, at_ms, outcome, prefetch, dial in (select connection from connections) from dials",
         [
             (1, 2, "turned_away", None, False),
-            (2, 3, "opened", 7, True),
-            (3, 9, "opened", 0, True),
-            (4, 13, "login_refused", None, True),
-            (5, 16, "login_refused", None, True),
-            (6, 20, "unfinished", None, True),
-            (7, 24, "unfinished", None, True),
-            (8, 29, "unfinished", None, True),
-            (9, 32, "unfinished", None, True),
+            (2, 4, "opened", 7, True),
+            (3, 10, "opened", 0, True),
+            (4, 14, "login_refused", None, True),
+            (5, 17, "login_refused", None, True),
+            (6, 21, "unfinished", None, True),
+            (7, 25, "unfinished", None, True),
+            (8, 30, "unfinished", None, True),
+            (9, 33, "unfinished", None, True),
         ],
     ),
     ViewCase(
@@ -232,7 +247,7 @@ CASES = [
             CANARY,
             told(
                 "a1",
-                "open#60 consume deliver#99 ack~automatic ack ack:~automatic deliver~automatic publish#5",
+                "open#60 consume deliver#99 ack~automatic ack~automatic ack ack:~automatic deliver~automatic publish#5",
             ),
             told(
                 "a1",
@@ -240,14 +255,12 @@ CASES = [
             ),
             told("c", "publish"),
             told(None, "publish:transient"),
-            told(
-                "a1", "connect/new consume:/new deliver:input,transaction/new publish#7/new! error~lost/new!"
-            ),
+            told("a1", "connect/new consume:/new publish:/new publish#7/new! error~lost/new!"),
         ],
         "from connections",
         [
-            (1, 1, 15, 60, True, 1, 4, 1, 1, 1, True, 9, True, "last", "service"),
-            (2, 18, None, None, False, 0, 0, 0, 0, 0, False, 0, False, None, "new service"),
+            (1, 1, 16, 60, True, 2, 4, 1, 1, 1, True, 9, True, "last", "service"),
+            (2, 19, None, None, False, 0, 1, 1, 0, 0, False, 0, False, None, "new service"),
         ],
     ),
 ]

@@ -1,7 +1,7 @@
 """A system's steps in words, as its wires would record them.
 
 A word is `kind:mark,mark=address~detail#amount/link@ms`, of which only the kind is needed, and ends in `!` if its
-frame was lost. Each step comes a millisecond after the last. An answer belongs to the last delivery or send on its link.
+frame was lost. Each step comes a millisecond after the last. An answer is to the last delivery or send on its link.
 """
 
 import re

@@ -26,7 +26,7 @@ from (
             fault, end_position, observed_end_ms as end_ms,
             bool_and(coalesce(until_position >= end_position, true))
                 filter (from_position < start_position and coalesce(until_position >= start_position, true)) as was_kept,
-            max(heartbeat_s) filter (silenced_position between start_position and end_position) as heartbeat_s
+            max(heartbeat_s) filter (silenced_position >= start_position and silenced_position < end_position) as heartbeat_s
         from faults
         left join links on true
         group by all

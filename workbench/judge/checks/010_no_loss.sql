@@ -9,7 +9,7 @@ select
         when fate not in ('lost', 'dropped_late', 'dead_lettered', 'destroyed') then null
         when fate = 'destroyed' then 'it was destroyed'
         when fate = 'dead_lettered' then if(poisoned, null, 'it was parked in ' || coalesce(queue, 'the dead-letter queue'))
-        when poisoned and setting('subject') = 'service' then 'it was poison, and was dropped'
+        when poisoned then 'it was poison, and was dropped'
         when lacks is not null then 'it never caused `' || array_to_string(lacks, '` or `') || '`'
         when setting('outbox.relays') is not null and arrivals = 0 then 'its row was committed, and never delivered'
         when setting('subject') = 'service'

@@ -31,7 +31,7 @@ seen as (
         starts_with(address, 'row ') as is_a_row,
         row_number() over (partition by event_key, address order by position) as nth,
         -- A row of an input that was not seen through may rightly be unfinished.
-        confirmed and fate in ('delivered', 'lost') as is_final
+        fate in ('delivered', 'lost') as is_final
     from effects
     join fate_rows using (event_key)
     join expected using (event_key, address)
