@@ -37,10 +37,7 @@ SERVICE = {
     "output": {"exchange": "results"},
 }
 SUBJECTS = ({"service": SERVICE}, {"outbox": {}})
-RATE = 40
-# The seconds of load from one strike to the next, for the faults that take long to get over.
-SPACING_S = dict.fromkeys(["broker_restart", "broker_kill", "leader_kill"], 10)
-SPACING_S |= dict.fromkeys(["half_open", "lose_confirms", "memory_alarm", "unbind", "rolling_deploy"], 6)
+MESSAGES_A_STRIKE = 2
 
 
 @cache
@@ -61,15 +58,14 @@ def subject_for(kind: str, aim: str = "") -> dict[str, Any] | None:
 
 
 def load_with_strikes(kind: str, aim: str, count: int) -> dict[str, Any]:
-    """They are spaced by messages and not by time, so that a slow recovery cannot bring two to one frame."""
-    (side, step), spacing_s = aim.split("-"), SPACING_S.get(kind, 2)
-    length = {} if issubclass(fault_kinds()[kind], Momentary) else {"for": "400ms"}
-    fault = {"kind": kind, "at": "0s", side: step, **length}
+    """They take turns, and each has messages of its own."""
+    (side, step), shape = aim.split("-"), fault_kinds()[kind]
+    length = {} if issubclass(shape, Momentary) else {"for": "400ms"}
+    ending = {"ends": "reset"} if "ends" in shape.model_fields else {}
     return {
-        "rate": RATE,
-        "duration": f"{count * spacing_s + 1}s",
-        "faults": [fault | {"nth": 10 + number * spacing_s * RATE} for number in range(count)],
-        "contract": {"real_time": False},
+        "load": {"messages": MESSAGES_A_STRIKE * (count + 1)},
+        "faults": [{"kind": kind, side: step, **length, **ending}] * count,
+        "contract": {"shutdown_within": "1h"},
     }
 
 

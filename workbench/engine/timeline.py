@@ -24,7 +24,8 @@ class Timeline:
         moments: dict[int, list[Window]] = defaultdict(list)
         for window in self._injections:
             moments[window.start_ms].append(window)
-            moments[window.end_ms].append(window)
+            if not self._rig.scenario.load:  # With no clock, a fault ends by itself, perhaps early.
+                moments[window.end_ms].append(window)
         for at_ms, windows in sorted(moments.items()):
             await self._rig.clock.sleep_until(at_ms)
             self._change(windows)

@@ -74,6 +74,8 @@ class SystemFault(Fault):
     # Only the steps of this service count, and only those with this label, where `*` stands for anything.
     by: str | None = None
     on: str | None = None
+    # Only the steps of the input with this number count.
+    input: Count | None = None
 
     @abstractmethod
     async def apply(self, strike: "Strike") -> int:

@@ -49,7 +49,7 @@ class _Poisoning(SystemFault):
     touches = "poison messages sent"
     needs = (NO_OUTBOX, A_COMMAND, NO_PRODUCER, MESSAGES_IN)
 
-    body: str = "this is not JSON"
+    body: str = "this is not JSON: $id"
 
     def sends(self, event: Event, strike: Strike) -> list[Send]:
         strike.system.record(Step("poison", event.id))

@@ -37,7 +37,9 @@ class OnLinks(SystemFault):
         return partial(self._chooses, strike.target.name)
 
     def chosen(self, strike: Strike) -> list[Link]:
-        return list(filter(self.chooser(strike), strike.system.proxy.live()))
+        """A server may have answered and hung up, while its client has yet to hear of either."""
+        links = (link for link in strike.system.proxy.links if link.is_live or link.is_awaited)
+        return list(filter(self.chooser(strike), links))
 
     def _chooses(self, target: str, link: Link) -> bool:
         is_of_its_kind = self.connections == "all" or _STEP_OF[self.connections] in link.kinds

@@ -77,7 +77,7 @@ class Strike:
     async def inject(self) -> None:
         rig, pacing = self.system.rig, self.system.pacing
         if rig.scenario.load:
-            await rig.until(lambda: pacing.ended_faults >= self._witness.window.number - 1)
+            await pacing.until_the_turn_of(self._witness.window.number)
         async with AsyncExitStack() as stack:
             stack.callback(pacing.fault_ended)
             stack.callback(self.let_the_load_go)
@@ -150,6 +150,8 @@ class Strike:
             if fault.by and (not link or link.client != fault.by):
                 return False
             if label and not matches(label_of(step, link.server if link else ""), label):
+                return False
+            if fault.input and system.ids.sequence_of(step.event_id or "") != fault.input:
                 return False
             if not step.event_id:
                 return kind in _OF_NO_MESSAGE or bool(fault.on)

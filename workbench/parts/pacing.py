@@ -1,5 +1,6 @@
 """When each event is handed to the load."""
 
+import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +37,8 @@ class Pacing:
         self._waves, self._open_waves = len(scenario.faults) + 1, 0 if scenario.faults else 1
         # With the time at which each was sent.
         self._unfinished: dict[str, float] = {}
+        self._turns = [asyncio.Event() for _ in range(self._waves)]
+        self._turns[0].set()
         self.ended_faults = 0
 
     @property
@@ -68,8 +71,13 @@ class Pacing:
         """They are numbered from 1, as the faults are."""
         self._open_waves = max(self._open_waves, number)
 
+    async def until_the_turn_of(self, fault: int) -> None:
+        """Without polling, since its step may come straight after the fault before it."""
+        await self._turns[fault - 1].wait()
+
     def fault_ended(self) -> None:
         self.ended_faults += 1
+        self._turns[self.ended_faults].set()
         if self.ended_faults == self._waves - 1:
             self.open_wave(self._waves)
 

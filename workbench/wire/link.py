@@ -60,6 +60,10 @@ class Link:
     def is_live(self) -> bool:
         return not self.is_cut and not self.server_has_left
 
+    @property
+    def is_awaited(self) -> bool:
+        return not self.is_cut and not self.client_has_left
+
     def silence(self, how: str = "silenced") -> None:
         """Nothing more gets through, not even a close."""
         if not self.is_cut:

@@ -44,6 +44,9 @@ class Observer:
         self.readers[queue] = reader
         self._optional.add(queue)
 
+    def has_taken_up(self, queues: set[str]) -> bool:
+        return queues <= self.readers.keys() and queues - self.unread <= self._consumed
+
     async def until_unread(self) -> None:
         await self._rig.until(lambda: not self._client or self._consumed <= self.readers.keys() - self.unread)
 

@@ -85,6 +85,13 @@ class Queues:
                     elif queue not in self.work:
                         part.observer.read_if_there(queue, partial(self._read, queue))
 
+    async def until_read(self, queues: set[str]) -> None:
+        """Or a short run could move on, or end, before it saw the first effect that came to one of them."""
+        part = self._part
+        self.changed()
+        if self._may_read:
+            await part.system.soon(lambda: part.observer.has_taken_up(queues & self._ends()), _SILENCE_S)
+
     async def backlog(self) -> int:
         """A queue that went with its consumer holds nothing. If the input is away, there is no telling."""
         counts = {

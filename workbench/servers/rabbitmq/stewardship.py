@@ -223,6 +223,8 @@ class Steward:
             if not (reached := queues.layout.queues_reached(exchange, key)) and self._supplies:
                 reached = {self._supply_sink(exchange, key)}
             queues.note_reached(reached)
+            if self._supplies:
+                self._do(partial(queues.until_read, reached))
 
     def _supply_sink(self, exchange: str, key: str) -> str:
         """A publish that would go nowhere is meant for an application that is not in the run."""

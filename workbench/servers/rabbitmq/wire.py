@@ -219,7 +219,9 @@ class AmqpWire:
 
     def _settled(self, said: Any, deliveries: list[Step]) -> list[Step]:
         kind = "ack" if isinstance(said, Basic.Ack) else "requeue" if said.requeue else "reject"
-        return [_answer(kind, step) for step in deliveries]
+        steps = [_answer(kind, step) for step in deliveries]
+        # These were not named, but only covered.
+        return [*(step._replace(marks=(*step.marks, "multiple")) for step in steps[:-1]), *steps[-1:]]
 
     def _published(self, command: Command, channel: _Channel) -> Step:
         said = command.method
