@@ -38,7 +38,7 @@ def edits(text):
     found = list(_Tokens(text, 0, len(text)).edits())
     for header in re.finditer(r"^-- applies: (.+)", text, re.M):
         found += [(*header.span(1), "true"), *_Tokens(text, *header.span(1)).edits()]
-    return sorted(set(found))
+    return sorted({(start, end, new) for start, end, new in found if text[start:end] != new})
 
 
 class _Tokens:

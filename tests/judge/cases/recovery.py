@@ -73,7 +73,7 @@ CASES = [
         "cut",
         "",
         None,
-        told("a2", "deliver/2"),
+        told("a2", "effect deliver/2"),
         told("a1", "effect"),
     ),
     ViewCase(

@@ -42,7 +42,7 @@ CASES = [
                 "deliver! ack~automatic!",
                 "deliver reject",
                 "deliver ack",
-                "deliver ack publish confirm deliver ack",
+                "deliver ack publish confirm",
                 "deliver publish nack ack",
                 "deliver publish return confirm ack",
                 "deliver publish:output ack",
@@ -89,6 +89,52 @@ CASES = [
         "waiting for a confirm",
         [lives("deliver publish", "deliver publish confirm", "deliver", "deliver publish:output"), STOPPED],
         "1 of the messages that were never acknowledged were waiting for a publisher confirm",
+    ),
+    diagnosed(
+        "two are waiting for one",
+        [lives("deliver publish", "deliver publish"), STOPPED],
+        "2 of the messages that were never acknowledged were waiting for a publisher confirm",
+    ),
+    diagnosed(
+        "one repeat, with no fault",
+        [lives("deliver effect requeue deliver effect ack"), STOPPED],
+        "1 repeats came after the service itself had requeued a message that it had done",
+    ),
+    diagnosed(
+        "an automatic ack that got through",
+        [lives("deliver ack~automatic", "deliver ack~automatic"), STOPPED],
+        "2 lost messages were consumed with automatic acknowledgement, so the broker forgot them on sending them",
+    ),
+    *(
+        diagnosed(
+            f"the broker's error, in a run {how}",
+            [told(None, "error~NOT_FOUND"), evidence],
+            "the broker closed a connection or channel with: NOT_FOUND",
+        )
+        for how, evidence in {
+            "with a loss": [lives("statement"), STOPPED],
+            "with a repeat": [lives("effect effect"), STOPPED],
+            "with a message that is stuck": [lives("found:delayed=retry"), STOPPED],
+            "with one that is done and still waiting": [
+                lives("deliver effect requeue found:waiting=in"),
+                STOPPED,
+            ],
+            "that did not recover": fault("reset"),
+        }.items()
+    ),
+    diagnosed(
+        "only the first fault that was witnessed",
+        [
+            fault("refuse", witnessed=False),
+            after("half_open", "open consume", "cut~silenced", "open/2"),
+            fault("reset", start=100, end=300),
+        ],
+        "after the half_open fault, the service reconnected but never consumed again",
+    ),
+    diagnosed(
+        "a relay that misses its one row",
+        [{"outbox.relays": 1}, lives("statement"), STOPPED],
+        "the relay published none of 1 committed rows; a filter or row-level security may hide them from it",
     ),
     diagnosed(
         "its own requeue",
