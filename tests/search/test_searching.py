@@ -21,7 +21,8 @@ seen, connections = set(), 0
 {setup}
 
 def publish(name):
-    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", pika.BasicProperties(message_id=name, delivery_mode=2))
+    properties = pika.BasicProperties(message_id=name, delivery_mode=2)
+    channel.basic_publish("", os.environ["WORKBENCH_OUTPUT_QUEUE"], "", properties)
 
 def on_message(_, method, properties, body):
     name, ack = properties.message_id, lambda: channel.basic_ack(method.delivery_tag)
@@ -141,14 +142,14 @@ def test_a_dry_run_gives_the_plan_and_a_misspelt_choice_is_refused(search):
 
 def test_a_trial_whose_fault_never_comes_is_tried_again_and_is_no_pass(search):
     # Only the two clean runs publish with confirms.
-    setup = "starts = len(os.listdir('.starts')); open(f'.starts/{os.getpid()}', 'w').close()"
-    Path(".starts").mkdir()
+    setup = "starts = len(os.listdir('logs')); open(f'logs/{os.getpid()}', 'w').close()"
+    Path("logs").mkdir()
     suite = search(
         service(setup=setup, confirms="starts >= 2 or channel.confirm_delivery()"),
         only="reset before confirm",
     )
     assert (suite.verdict, suite.coverage["planned"], suite.coverage["witnessed"]) == ("invalid_run", 1, 0)
-    assert len(list(Path(".starts").iterdir())) == 2 + 3
+    assert len(list(Path("logs").iterdir())) == 2 + 3
 
 
 @pytest.mark.long

@@ -32,7 +32,7 @@ def test_a_poison_message_that_loops(run_service):
     done(name)"""
     run = run_service([{"kind": "poison"}], worker(work), 12)
     # The run does not wait for it, so it may still be going round at the end.
-    assert (fired(run) - {"nothing_stuck"}, culprits(run, "poison_contained")) == (
+    assert (fired(run), culprits(run, "poison_contained")) == (
         {"poison_contained"},
         column(run, "select event_id from fates where poisoned"),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from workbench.explore.launch import Plan, plan_run
 from workbench.judge.results import Summary
 from workbench.parts.expectations import Briefing, CleanRun, learn
+from workbench.parts.samples import Samples
 from workbench.scenario.model import Scenario
 from workbench.scenario.workload import Workload
 from workbench.subjects.system.subject import SystemSubject
@@ -54,7 +55,9 @@ class Teacher:
         if any(run.was_misled for run in runs):  # This time, the slow starter is waited for.
             runs = self._run(count)
         self._clean_runs += runs
-        return Briefing(learn(self._clean_runs, self._scenario.service.ignore), self._consumed)
+        samples = Samples(self._scenario.service)
+        alike = [n for n in range(1, self._messages + 1) if samples.is_like_the_canary(n)]
+        return Briefing(learn(self._clean_runs, self._scenario.service.ignore, alike), self._consumed)
 
     def _run(self, count: int) -> list[CleanRun]:
         runs = [CleanRun() for _ in range(count)]

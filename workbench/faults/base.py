@@ -30,7 +30,7 @@ KILLS_A_NODE = "kills_a_node"
 
 
 _STEPS = (
-    "connect",
+    "open",
     "declare",
     "consume",
     "deliver",

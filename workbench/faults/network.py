@@ -94,6 +94,9 @@ class Refuse(Lasting, OnLinks):
             for link in (links := self.chosen(strike)):
                 self.cut(link)
             await strike.lasts()
+            # With no clock to keep to, it waits for a service that is slow to start.
+            if strike.system.rig.scenario.load and not links:
+                await strike.system.soon(lambda: refusal.touched, strike.system.patience.limit_ms / 1_000)
         return len(links) + refusal.touched
 
 

@@ -16,7 +16,7 @@ from workbench.parts.system import System
 from workbench.wire.aims import Aim, Side
 from workbench.wire.link import Link
 
-_OF_NO_MESSAGE = ("connect", "declare", "consume")
+_OF_NO_MESSAGE = ("open", "declare", "consume")
 # A message's last steps may come a little after its effects.
 _LAST_STEPS_MS = 1_000
 

@@ -13,7 +13,6 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ import psutil
 # one on file locks, so a random number there marks a family of processes, with its reaper's number in the high bits.
 _RLIMIT_LOCKS, _FAMILY_BITS = 10, 20
 _CAN_MARK = sys.platform == "linux"
+_marking = threading.Lock()
 
 
 def signal_group(leader: int, number: int) -> None:
@@ -43,9 +43,27 @@ def _kill_marked(marks: range) -> None:
 
 def _mark_of(process: psutil.Process) -> int:
     try:
-        return process.rlimit(_RLIMIT_LOCKS)[0] if _CAN_MARK else 0
+        # This process wears each mark for a moment itself.
+        return process.rlimit(_RLIMIT_LOCKS)[0] if _CAN_MARK and process.pid != os.getpid() else 0
     except (psutil.Error, OSError):
         return 0
+
+
+@contextmanager
+def _marked(mark: int) -> Iterator[None]:
+    """For a child to inherit. To set it in the child would take a whole fork, which is slow for a large process."""
+    if not _CAN_MARK:
+        yield
+        return
+    import resource
+
+    with _marking:
+        usual, hard = resource.getrlimit(_RLIMIT_LOCKS)
+        resource.setrlimit(_RLIMIT_LOCKS, (mark if hard == resource.RLIM_INFINITY else usual, hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(_RLIMIT_LOCKS, (usual, hard))
 
 
 class Reaper:
@@ -75,14 +93,8 @@ class Reaper:
 
     def start(self, command: list[str], family: int | None = None, **options: Any) -> subprocess.Popen[bytes]:
         """A process that leads a group of its own, so that a terminal's Ctrl-C does not reach it."""
-        if _CAN_MARK:
-            import resource
-
-            if (hard := resource.getrlimit(_RLIMIT_LOCKS)[1]) == resource.RLIM_INFINITY:
-                options["preexec_fn"] = partial(
-                    resource.setrlimit, _RLIMIT_LOCKS, (family or self._mark, hard)
-                )
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        with _marked(family or self._mark):
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self._tell("add", process.pid)
         return process
 

@@ -15,14 +15,31 @@ where coalesce(setting('subject'), '') not in ('imported', 'service') and exists
 )
 union all
 select 'the bodies of the service''s outputs' where setting('subject') = 'service' and setting('service.pacts') is null
-    and setting('service.effects') is distinct from 'learned'
+    and coalesce(setting('service.effects') = 'stated', true)
 union all
 select 'the traffic `' || address || '`: no expectation covers it'
 from (select distinct address from raw.shapes where step = 'effect' and address not in (select effect from expectations) order by 1 limit 10)
 where setting('service.effects') in ('learned', 'stated')
 union all
-select 'fields that differ between clean runs, in `' || effect || '`: ' || array_to_string(varying[:10], ', ')
+select 'fields that differ between clean runs or count retries, in `' || effect || '`: ' || array_to_string(varying[:10], ', ')
 from expectations where len(varying) > 0
+union all
+select 'what is written to ' || server || '.' || name || ': no row there names an input, so add a `state` query'
+from (
+    select distinct server, unnest(string_split(detail, ', ')) as name
+    from steps
+    where setting('service.effects') in ('learned', 'stated') and step = 'commit' and at_ms > 0
+)
+where name <> '' and server not in (select part from states)
+    and not exists (from raw.shapes where step = 'effect' and starts_with(address, 'row ') and ends_with(lower(address), '.' || lower(name)))
+union all
+select 'what ' || server || ' holds: the workbench does not know its protocol'
+from (select distinct server from raw.links where setting('part.' || server) = 'tcp')
+union all
+select 'the log of an input that was delivered again: only its ack shows that it was done'
+where exists (from raw.shapes where 'first_delivery' in marks) and exists (from raw.sightings where route = 'redelivery')
+union all
+select 'messages that overlap: an effect has no id, so the inputs were sent one at a time' where setting('service.in_turn')::boolean
 union all
 select 'calls to ' || server || ', and other effects than the one output: set effects = "learned" to check them'
 from (select distinct server from raw.links where setting('part.' || server) = 'http') where setting('service.effects') is null

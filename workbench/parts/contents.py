@@ -3,12 +3,12 @@
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import parse_qsl
 
-from workbench.parts.ids import Ids
+from workbench.parts.ids import GENERATED_ID, Ids
 from workbench.parts.samples import fields_of
 
 Fields = dict[str, Any]
@@ -22,20 +22,30 @@ _FORM = re.compile(r"[\w.%\[\]-]+=[^&\s]*(&[\w.%\[\]-]+=[^&\s]*)*")
 # A sound application counts its own retries, so these rightly differ under a fault.
 _BOOKKEEPING = re.compile(
     r"attempt|retr(y|ies)|(^|_)tries|redeliver|deliver(y|ies)_?count|duplicate|replayed|last_?error"
-    r"|(?<![a-z])locked|claimed_?by",
+    r"|(?<![a-z])locked|claimed_?by|(?<![a-z])took|elapsed|latency|duration_?(ms|s)\b",
     re.I,
 )
 _YEAR_S = 365 * 86_400
 
 
-def fields_in(body: bytes, ids: Ids, own: str) -> Fields:
+def constants_in(text: str) -> frozenset[str]:
+    """The times and ids that an input brings. They have the shape of what varies, and do not."""
+    return frozenset(found[0] for shape in (_TIME, GENERATED_ID) for found in shape.finditer(text))
+
+
+def fields_in(body: bytes, ids: Ids, own: str, constants: Container[str] = ()) -> Fields:
     """By path. A body that is neither JSON nor a form is one field."""
     text = body[:_MAX_BODY_BYTES].decode(errors="replace")
     try:
         fields = fields_of(json.loads(text))
     except (ValueError, RecursionError):
         fields = dict(parse_qsl(text, keep_blank_values=True)) if _FORM.fullmatch(text) else {"": text}
-    return {ids.blanked(path, own) or "(body)": _steady(value, ids, own) for path, value in fields.items()}
+    return {
+        ids.blanked(path, own) or "(body)": value
+        if isinstance(value, str) and value in constants
+        else _steady(value, ids, own)
+        for path, value in fields.items()
+    }
 
 
 def without_times(text: str) -> str:

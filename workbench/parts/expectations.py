@@ -1,7 +1,7 @@
 """What each input must cause: what the file states, and then what clean runs have shown."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -57,6 +57,11 @@ def is_a_line(name: str) -> bool:
     return name.startswith("line ")
 
 
+def is_of_a_log(name: str) -> bool:
+    """Unlike a line of `output.file`, it names its service."""
+    return is_a_line(name) and ": " in name
+
+
 def is_a_row(name: str) -> bool:
     return name.startswith("row ")
 
@@ -65,8 +70,11 @@ def matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
-def learn(runs: Sequence[CleanRun], ignored: Sequence[str]) -> Lesson:
-    """Raises InputError if the runs disagree in more than the values of fields."""
+def learn(runs: Sequence[CleanRun], ignored: Sequence[str], like_the_canary: Collection[int] = ()) -> Lesson:
+    """Raises InputError if the runs disagree in more than the values of fields.
+
+    `like_the_canary` are the inputs that differ from it only in their id.
+    """
     inputs = sorted({sequence for run in runs for sequence in (*run.effects, *run.parked)})
     shown = {n: [run.effects.get(n, []) for run in runs if n not in run.parked] for n in inputs}
     everything = [effect for found in shown.values() for effects in found for effect in effects]
@@ -85,6 +93,9 @@ def learn(runs: Sequence[CleanRun], ignored: Sequence[str]) -> Lesson:
                         " it to `ignore`, or raise `quiet` if it only comes late"
                     )
                 names.discard(name)
+    of_inputs = {effect.name for n in shown if n for effects in shown[n] for effect in effects}
+    names -= anonymous - of_inputs  # Such as a token that is fetched on first use.
+    _require_fresh_inputs(shown, {name for name in names - anonymous if not is_a_line(name)}, like_the_canary)
     # A log tells how the work was done, which a fault may change. It counts only if nothing else shows the work.
     names = {name for name in names if not is_a_line(name)} or {
         name for name in names if name not in anonymous
@@ -102,6 +113,21 @@ def learn(runs: Sequence[CleanRun], ignored: Sequence[str]) -> Lesson:
         if known
     }
     return Lesson(effects, varying, frozenset(anonymous & names), _agreed_states(runs))
+
+
+def _require_fresh_inputs(
+    shown: Mapping[int, Sequence[Sequence[Effect]]], names: set[str], alike: Collection[int]
+) -> None:
+    """If the application skips every input as a repeat, a run would hold it to doing nothing."""
+
+    def caused(sequence: int) -> set[str]:
+        return {effect.name for effects in shown.get(sequence, ()) for effect in effects} & names
+
+    if alike and (first := caused(0)) and not any(first & caused(sequence) for sequence in alike):
+        raise InputError(
+            f"only the first message caused `{min(first)}`, so the application seems to take the others for repeats of"
+            " it. Set input.id to the field that it tells messages apart by, or put $id there in a template"
+        )
 
 
 def _called(sequence: int) -> str:

@@ -16,6 +16,7 @@ _GENERATED = (
     r"|[0-9a-f]{24}|0[0-9A-HJKMNP-TV-Z]{25})(?![0-9A-Za-z])"
 )
 GENERATED_ID, _GENERATED_IN_BYTES = re.compile(_GENERATED), re.compile(_GENERATED.encode())
+_OF_ONE_THING = re.compile(r"(?<=[/.])(\d+|(?=[\w-]*\d[A-Za-z_-]+\d)[\w-]{14,})(?=[/.]|$)")
 _MAX_ALIASES = 2_000_000
 
 
@@ -107,6 +108,10 @@ class Ids:
             return "$id" if own in (None, named) else f"$id of input {self.sequence_of(named)}"
 
         return GENERATED_ID.sub("*", self._in_text.sub(blank, text))
+
+    def generic(self, route: str) -> str:
+        """A path or a routing key, without the numbers and random words that stand for one thing each."""
+        return _OF_ONE_THING.sub("*", self.blanked(route))
 
 
 def _tokens(data: bytes) -> list[bytes]:

@@ -6,6 +6,7 @@ from workbench.engine.rig import Rig
 from workbench.evidence.records import Outcome
 from workbench.evidence.steps import Step
 from workbench.parts.ids import Ids
+from workbench.scenario.service import MAX_DELIVERIES
 from workbench.wire.link import Link
 
 _MOVES = ("ack", "reject", "effect", "dead_letter", "found", "commit")
@@ -31,6 +32,7 @@ class Ledger:
         # The links that have asked for inputs.
         self.consuming: set[Link] = set()
         self.progress_ms = 0.0
+        self.max_deliveries = rig.scenario.contract.max_deliveries or MAX_DELIVERIES
         # The last to be sent or delivered.
         self.latest: str | None = None
         self._confirmed: set[str] = set()
@@ -39,6 +41,7 @@ class Ledger:
         self._poison_deliveries: dict[str, int] = {}
         # For an event that is not here, any one effect will do.
         self._owed: dict[str, Counter[str]] = {}
+        self._lapsing: set[str] = set()
         # Those that get a copy of what is done as well, and so are no place to park a message.
         self._ordinary_queues: set[str] = set()
 
@@ -63,9 +66,11 @@ class Ledger:
         is_set_aside = event_id in self.parked and event_id not in self._done
         return event_id in self._confirmed and not is_set_aside and event_id not in self._poison_deliveries
 
-    def expect(self, event_id: str, effects: Counter[str]) -> None:
-        """With none, it is done once it is acknowledged."""
+    def expect(self, event_id: str, effects: Counter[str], is_of_one_delivery: bool = False) -> None:
+        """With none, it is done once it is acknowledged. Those of one delivery lapse if it is delivered again."""
         self._owed[event_id] = effects
+        if is_of_one_delivery:
+            self._lapsing.add(event_id)
 
     def attempt(self, event_id: str) -> int | None:
         """A canary is no part of the load, and has no attempt."""
@@ -95,6 +100,8 @@ class Ledger:
             self.canary_steps.add(kind)
         if kind == "deliver":
             self.latest = event_id
+            if "redelivered" in step.marks and event_id in self._lapsing and event_id in self._owed:
+                self._owed[event_id].clear()
         if kind in _MOVES and self._moves[event_id] < _MOVES_AN_EVENT and event_id in self.offered:
             self._moves[event_id] += 1
             self.progress_ms = self._rig.clock.now_ms
@@ -111,7 +118,7 @@ class Ledger:
             self._poison_deliveries[event_id] = 0
         elif kind == "deliver" and event_id in self._poison_deliveries:
             self._poison_deliveries[event_id] += 1
-            if self._poison_deliveries[event_id] > self._rig.scenario.contract.max_deliveries:
+            if self._poison_deliveries[event_id] > self.max_deliveries:
                 self.looping.add(event_id)
                 self.missing.discard(event_id)
         if kind in ("ack", "reject") and self._may_be_dropped(event_id, step):

@@ -56,6 +56,12 @@ class Samples:
         """A canary is of the first kind."""
         return self.kinds[max(sequence - 1, 0) % len(self.kinds)]
 
+    def is_like_the_canary(self, sequence: int) -> bool:
+        """Whether only its id tells it from that."""
+        template, texts = self.kind_of(sequence).template, (Template(text) for text in self.texts)
+        varies = any({"sequence", "amount", "operation"} & {*text.get_identifiers()} for text in texts)
+        return template is not None and self.kind_of(sequence) == self.kind_of(0) and not varies
+
     def fill(self, template: str, event: Event) -> str:
         values = {**self._ids.spellings(event.id), "sequence": event.sequence, **event.payload}
         return Template(self._with_addresses(template)).safe_substitute(values)

@@ -22,6 +22,7 @@ from workbench.wire.link import Link
 from workbench.wire.proxy import Proxy
 
 P = TypeVar("P", bound=Part)
+_OF_SOME_INPUT = ("request", "response", "publish", "confirm", "nack")
 Listener = Callable[[Step, Link | None], None]
 
 
@@ -80,7 +81,10 @@ class System:
         recorder = self.rig.recorder
         if link and step.kind == "connect":
             recorder.note(LinkRecord(link=link.number, client=link.client, server=link.server))
-        recorder.take((self.rig.load_time_ms, link.number if link else 0, is_lost, step))
+        kept = step
+        if not step.event_id and step.kind in _OF_SOME_INPUT and (in_flight := self.pacing.in_flight):
+            kept = step._replace(event_id=in_flight, marks=(*step.marks, "in_flight"))
+        recorder.take((self.rig.load_time_ms, link.number if link else 0, is_lost, kept))
         if not is_lost:
             self.ledger.note(step, link)
             if link and not step.event_id:

@@ -8,8 +8,8 @@ from zlib import crc32
 
 from workbench.evidence.records import EffectContent, Learned
 from workbench.evidence.steps import Step
-from workbench.parts.contents import Fields, compared, fields_in, is_bookkeeping, without_times
-from workbench.parts.expectations import Briefing, Effect, is_a_line, is_a_row, matches
+from workbench.parts.contents import Fields, compared, constants_in, fields_in, is_bookkeeping, without_times
+from workbench.parts.expectations import Briefing, Effect, is_a_line, is_a_row, is_of_a_log, matches
 from workbench.parts.ids import json_value
 from workbench.parts.part import Part
 from workbench.scenario.event import Event
@@ -36,6 +36,7 @@ class Watcher(Part):
         # Those that were expected, and those that were not, each have their own room.
         self._kept: tuple[set[int], set[int]] = set(), set()
         self._inputs, self._causing, self._most = 0, Counter[str](), Counter[str]()
+        self._constants = frozenset[str]()
         self._given_up: list[str] = []
         self._examples: dict[str, str] = {}
         self._known_as = lru_cache(4_096)(self._name_of)
@@ -43,7 +44,8 @@ class Watcher(Part):
 
     def settings(self) -> Mapping[str, object]:
         source = "learning" if self.clean_run else "learned" if self.lesson else "stated"
-        return {"service.effects": source, "service.effect": "any"}
+        in_turn = {"service.in_turn": True} if self.lesson and self.lesson.anonymous else {}
+        return {"service.effects": source, "service.effect": "any", **in_turn}
 
     @property
     def expects_rows(self) -> bool:
@@ -51,6 +53,7 @@ class Watcher(Part):
 
     async def start(self) -> None:
         self.system.listen(self._note)
+        self._constants = constants_in(" ".join(self.system.samples.texts))
 
     def expect(self, event: Event, body: bytes) -> None:
         """Call this before the input is sent."""
@@ -71,11 +74,26 @@ class Watcher(Part):
             self._most |= counts
             self._examples |= {name: content for name, content in effects if name not in self._examples}
         marked = [(name, self._fingerprint(content, is_expected=True)) for name, content in effects]
+        # A sound service logs something else of a message that it gets again, such as that it has done it already.
+        learned = self.lesson.varying if self.lesson else {}
+        is_of_one_delivery = bool(counts) and all(is_of_a_log(name) and name in learned for name in counts)
         for name, fingerprint in marked:
-            system.record(Step("expect", event.id, name, amount=fingerprint))
+            system.record(
+                Step(
+                    "expect",
+                    event.id,
+                    name,
+                    marks=("first_delivery",) * is_of_one_delivery,
+                    amount=fingerprint,
+                )
+            )
         if rows := Counter(effect for effect in marked if is_a_row(effect[0])):
             self._rows[event.id] = rows
-        system.ledger.expect(event.id, Counter({name: n for name, n in counts.items() if not is_a_row(name)}))
+        system.ledger.expect(
+            event.id,
+            Counter({name: n for name, n in counts.items() if not is_a_row(name)}),
+            is_of_one_delivery,
+        )
 
     def saw(self, name: str, body: bytes, event_id: str | None, marks: tuple[str, ...] = ()) -> bool:
         """Returns whether it is of a kind that is expected. With no id, it belongs to the input in flight."""
@@ -89,7 +107,11 @@ class Watcher(Part):
         if is_a_line(name) and not (is_expected or self.clean_run):
             return False
         is_compared = bool(self.clean_run or (self.lesson and name in self.lesson.varying))
-        fields = fields_in(body, system.ids, event_id) if event_id and body and is_compared else {}
+        fields = (
+            fields_in(body, system.ids, event_id, self._constants)
+            if event_id and body and is_compared
+            else {}
+        )
         teaches = not (is_expected or event_id in self._given_up or (is_a_row(name) and is_bookkeeping(name)))
         if self.clean_run and event_id and teaches:
             self.clean_run.effects[system.ids.sequence_of(event_id)].append(
@@ -113,7 +135,7 @@ class Watcher(Part):
         found: Counter[tuple[str | None, str, int]] = Counter()
         for name, body, event_id in rows:
             if event_id and (name := self._known_as(name)) in self.names:
-                content = self._content(name, fields_in(body, self.system.ids, event_id))
+                content = self._content(name, fields_in(body, self.system.ids, event_id, self._constants))
                 found[event_id, name, crc32(content.encode())] += 1
         return sum(
             any(found[event_id, *row] < n for row, n in wanted.items() if row[0].startswith(f"row {part}."))

@@ -117,6 +117,13 @@ def _rewritten(part: Part, rewrite: Callable[[_Text], str]) -> Part:
         changes["env"] = {name: rewrite(_Text(value, name)) for name, value in env.items()}
     if url := getattr(part, "url", None):
         changes["url"] = optional(url)
+    if replies := getattr(part, "replies", None):
+        changes["replies"] = tuple(
+            one.model_copy(
+                update={key: _nested(getattr(one, key), "", rewrite) for key in ("body", "headers")}
+            )
+            for one in replies
+        )
     if isinstance(part, Service):
         given = part.input
         changes["input"] = given.model_copy(
@@ -132,6 +139,14 @@ def _rewritten(part: Part, rewrite: Callable[[_Text], str]) -> Part:
         )
         changes["output"] = part.output.model_copy(update={"sql": optional(part.output.sql)})
     return cast(Part, part.model_copy(update=changes))
+
+
+def _nested(value: object, name: str, rewrite: Callable[[_Text], str]) -> object:
+    if isinstance(value, Mapping):
+        return {key: _nested(inner, key, rewrite) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_nested(inner, name, rewrite) for inner in value]
+    return rewrite(_Text(value, name)) if isinstance(value, str) else value
 
 
 def _all_rewritten(scenario: Scenario, rewrite: Callable[[_Text], str]) -> dict[str, object]:

@@ -18,6 +18,8 @@ MAX_MESSAGE_BYTES = 16 << 20
 
 # Unless the contract says otherwise. A slow canary and a silent link add to it.
 RECOVER_WITHIN_MS = 30_000
+# The same. A queue that has a delivery limit of its own raises it.
+MAX_DELIVERIES = 10
 
 # What a scenario with a service starts from: an even load from one node, in real time.
 SERVICE_DEFAULTS: dict[str, Any] = {

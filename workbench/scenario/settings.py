@@ -100,7 +100,7 @@ class Contract(Table):
     # Unless it is set, a fault excuses a repeated message, call or line, and never a repeated row.
     duplicates: Annotated[str, one_of("duplicates rule", ("after_faults", "never"))] | None = None
     crashes: Annotated[str, one_of("crashes rule", ("after_faults", "never"))] = "after_faults"
-    max_deliveries: Count = 10
+    max_deliveries: Count | None = None
     publish_within_ms: Length = 30_000
     ordered: bool = False
     # By the name of a cause that a suite finds, why it is to be lived with.

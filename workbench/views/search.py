@@ -51,7 +51,7 @@ class SearchedSuite(Suite):
         verdicts = [*map(self._verdict_of, self.findings.outcomes)]
         if self._stale:
             verdicts.append("fail_contract")
-        if self.findings.was_interrupted or not (self.findings.plan or self.causes):
+        if self.findings.was_interrupted or self.findings.errors or not (self.findings.plan or self.causes):
             verdicts.append("invalid_run")
         return worst(verdicts)
 
@@ -65,7 +65,7 @@ class SearchedSuite(Suite):
         failed = [f"{cause.name}: {cause.message}" for cause in self.causes if not cause.accepted]
         stale = [f"the file accepts {name}, which no trial shows any more; remove it" for name in self._stale]
         unproved = [f"{one.summary.scenario}: {one.summary.reasons[0]}" for one in self._unproved]
-        return self.name, [*failed, *stale, *unproved[:_NAMES_SHOWN], self._tally]
+        return self.name, [*failed, *stale, *[*self.findings.errors, *unproved][:_NAMES_SHOWN], self._tally]
 
     def document(self) -> Document:
         data = {
@@ -111,7 +111,9 @@ class SearchedSuite(Suite):
         seconds = sum(run.wall_seconds or 0 for run in self.summaries())
         return [
             Cases(self.name, cases, seconds),
-            *unfinished("it was interrupted" if self.findings.was_interrupted else None),
+            *unfinished(
+                "; ".join(["it was interrupted"] * self.findings.was_interrupted + self.findings.errors)
+            ),
         ]
 
     @property

@@ -194,3 +194,24 @@ CASES += cases(
     ("after a fault", [STRUCK, exited(150)], excused(1, "@150")),
     ("never", [{"contract.crashes": "never"}, STRUCK, exited(150)], violated(1, "@150")),
 )
+CASES += cases(
+    "no_loss",
+    [SYSTEM, {"service.effects": "learned"}],
+    (
+        "a line that is logged before the work does not make a rejected input done",
+        caused(
+            "expect=line.x deliver effect=line.x reject dead_letter",
+            "expect=x deliver effect=x reject dead_letter",
+        ),
+        excused(2, "a1: parked"),
+    ),
+    (
+        "a log is asked only of a first delivery",
+        caused(
+            "expect:first_delivery=line.x deliver cut disconnect deliver:input,redelivered/2 ack/2",
+            "expect:first_delivery=line.x deliver/3 ack/3",
+            "expect=line.x deliver:input,redelivered/3 ack/3",
+        ),
+        violated(3, "a2: never caused", "a3: never caused"),
+    ),
+)

@@ -160,6 +160,27 @@ CASES = [
         NEVER.format("reset"),
     ),
     diagnosed(
+        "never logged in again",
+        after("reset", CONSUMING, "cut disconnect", "connect/2 login/2 error~ACCESS_REFUSED/2"),
+        "after the reset fault, the service never logged in again: its logins were refused",
+        "the broker closed a connection or channel with: ACCESS_REFUSED",
+    ),
+    diagnosed(
+        "inputs that no consumer got",
+        [
+            lives(
+                "publish:input",
+                "publish:input",
+                "publish:input,confirms nack",
+                "publish:input,confirms return confirm",
+            ),
+            STOPPED,
+        ],
+        "2 lost inputs were published without confirms",
+        "the lost input was nacked by the broker",
+        "the lost input was returned as unroutable",
+    ),
+    diagnosed(
         "never consumed again",
         after("reset", f"{CONSUMING} deliver", "cut disconnect", "open/2"),
         "after the reset fault, the service reconnected but never consumed again",
@@ -267,8 +288,8 @@ CASES += [
             expectation("z", varying=["at"]),
             lives(f"request effect=x effect=other effect=other publish=exchange {ENDED}", f"open#5 {ENDED}"),
         ],
-        "fields that differ between clean runs, in `x`: at, by",
-        "fields that differ between clean runs, in `z`: at",
+        "fields that differ between clean runs or count retries, in `x`: at, by",
+        "fields that differ between clean runs or count retries, in `z`: at",
         f"{SILENCE} for ever, as heartbeats are off",
         "the traffic `other`: no expectation covers it",
     ),

@@ -42,7 +42,11 @@ def told(name, words, cast=0):
             kind, marks, address, detail, amount, link, at, lost = _WORD.fullmatch(word).groups()
             link = link or ("none" if kind in _OWN else "hook" if kind in ("request", "response") else "1")
             number = None if link == "none" else _linked(tables, link, cast)
-            address = (address or ("in" if kind == "deliver" else "")).replace("row.", "row ")
+            address = (
+                (address or ("in" if kind == "deliver" else ""))
+                .replace("row.", "row ")
+                .replace("line.", "line ")
+            )
             serial, usual = tables.position, _USUAL_MARKS.get(kind, "")
             if asked := tables.asked.get((name, number, _ASKED_BY.get(kind))):
                 serial, address, usual = *asked[:2], usual or asked[2]

@@ -22,7 +22,12 @@ left join raw.links using (link)
 left join raw.foreign_ids using (event_key);
 
 create temp table expected as
-select event_key, address, count(*) as times from taken where step = 'expect' and event_key is not null group by all;
+select event_key, address, count(*) as times
+from taken
+where step = 'expect' and event_key is not null and not ('first_delivery' in marks and event_key in (
+    select event_key from taken where step = 'deliver' and 'redelivered' in marks and not lost and event_key is not null
+))
+group by all;
 
 -- After a lost connection, the workbench's own reader gets copies again. Those are not the service's. But such a copy
 -- looks like a later one whose first delivery was cut off, so it counts while a publish is unaccounted for.
@@ -59,7 +64,11 @@ rounds as (
     qualify count(distinct address) over (partition by event_key) = count(*) filter (nth = times) over (partition by event_key)
 ),
 met as (
-    select event_key, max(position) filter (not is_a_row) as position, max(position) as found_position
+    select
+        event_key,
+        max(position) filter (not is_a_row) as position,
+        max(position) as found_position,
+        bool_and(starts_with(address, 'line ')) as is_only_said
     from rounds
     where nth = times
     group by event_key
@@ -71,7 +80,8 @@ let_go as (
             min(position) filter (step = 'ack' and 'dead' not in marks),
             max(position) filter (step = 'response' and link is null and 'ok' in marks)
         ) as position,
-        bool_or(step in ('expect', 'poison')) as needs_effects
+        bool_or(step = 'poison' or event_key in (select event_key from expected)) as needs_effects,
+        bool_or(step = 'reject') as was_rejected
     from taken
     where event_key >= 0 and not lost
     group by event_key
@@ -82,6 +92,8 @@ select coalesce(met.position, let_go.position, found_position)
 from let_go
 left join met using (event_key)
 where setting('service.effects') is not null and (found_position is not null or not needs_effects and let_go.position is not null)
+    -- A line may be logged before the work, and so also for an input that then fails.
+    and not (is_only_said is true and let_go.position is null and was_rejected)
 union all
 select min(position) from rounds where nth > times and not is_a_row group by event_key, (nth - 1) // times;
 

@@ -5,7 +5,8 @@ select
     event_key,
     created_ms as at_ms,
     case
-        when cut_off() then null
+        -- Poison that loops is not waited for, and has a check of its own.
+        when cut_off() or poisoned and arrivals > setting('contract.max_deliveries')::integer then null
         when place = 'held' then 'it was delivered from ' || queue || ', and never acknowledged'
             || if(copies > 0, ', though it had its effect', '')
         when place = 'waiting' then 'it was still waiting in ' || queue

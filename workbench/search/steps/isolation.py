@@ -1,7 +1,8 @@
 """Whether two runs of an application can get in each other's way."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -15,6 +16,10 @@ from workbench.scenario.service import choose_broker
 
 _MAX_FILES = 20_000
 _NO_STATE = ("node_modules", "__pycache__", "runs", "venv", "site-packages", "logs")
+_OF_TOOLS = re.compile(
+    r"\.(git|hg|venv|env|tox|nox|idea|vscode|gradle|hypothesis|ipynb_checkpoints|(\w+_)?cache)"
+)
+_SERVER_SOCKET = re.compile(r"\.s\.PGSQL\.|mysql|maria|redis|valkey|mongo|memcache")
 _LOGS = (".log", ".out", ".pid", ".pyc", ".ipynb")
 _OF_ANOTHER_RUN = """
     from steps
@@ -54,6 +59,7 @@ class Footprint:
         self._ignored = {path.resolve() for path in (output_dir, *own)}
         self._before = dict(self._files())
         self._writers: dict[str, set[str]] = defaultdict(set)
+        self._sockets, self._sockets_used = _server_sockets(), set[str]()
         self._listened: set[int] = set()
         self._reached: set[tuple[str, int]] = set()
         # The most that the processes of one run have used.
@@ -77,6 +83,9 @@ class Footprint:
                         if getattr(file, "mode", "w") != "r" and self._may_hold_state(Path(file.path)):
                             self._writers[file.path].add(run)
         self.memory_bytes = max([self.memory_bytes, *memory.values()])
+        self._sockets_used |= {
+            path for path, count in _server_sockets().items() if count > self._sockets[path]
+        }
         if memory:
             self._listened |= _listening(me)
 
@@ -91,6 +100,8 @@ class Footprint:
             f"{host}:{port}" for host, port in self._reached if port not in self._listened
         ):
             return f"the application uses a server of its own, at {strangers[0]}"
+        if self._sockets_used:
+            return f"the application uses a server of its own, at {min(self._sockets_used)}"
         if any(run.rows(_OF_ANOTHER_RUN) for run in runs):
             return "one clean run saw the messages of the other"
         return None
@@ -108,9 +119,22 @@ class Footprint:
             folders[:] = [
                 name
                 for name in folders
-                if name not in _NO_STATE and name[0] != "." and Path(parent, name) not in self._ignored
+                if name not in _NO_STATE
+                and not _OF_TOOLS.fullmatch(name)
+                and Path(parent, name) not in self._ignored
             ]
             yield from filter(self._may_hold_state, (Path(parent, name) for name in files))
+
+
+def _server_sockets() -> Counter[str]:
+    """A client's end of a Unix socket has no name, so the servers' ends are counted. Only Linux lists them."""
+    with suppress(OSError):
+        paths = (
+            line.rpartition(" ")[2]
+            for line in Path("/proc/net/unix").read_text(errors="replace").splitlines()
+        )
+        return Counter(filter(_SERVER_SOCKET.search, paths))
+    return Counter()
 
 
 def _listening(process: psutil.Process) -> set[int]:

@@ -21,6 +21,7 @@ _SIDES = {
     "commit": {_KILL: "before after", _STOP: "before"},
     "statement": {},
 }
+_SIDES_WITH_NO_ID = {step: {_KILL: "after"} for step in ("commit", "response")}
 _EVERY_SIDE = dict.fromkeys((_KILL, _STOP, _CUT), "before after")
 _BRIEFLY = {"for": "1s"}
 _ENDED = {**_BRIEFLY, "ends": "reset"}
@@ -53,8 +54,8 @@ class Planner:
     def trials(self) -> list[Trial]:
         """Those that find the most come first."""
         found = [trial for site in self._sites for trial in self._at(site)]
-        for part in dict.fromkeys(site.part for site in self._sites):
-            own = [site for site in self._sites if site.part == part]
+        for part in dict.fromkeys(site.part for site in self._sites if not site.is_anonymous):
+            own = [site for site in self._sites if site.part == part and not site.is_anonymous]
             found += [*self._overlapping(own), *self._starting_and_idle(own), *self._recovering(own)]
         found += [*self._deliveries(), *self._whole_run()]
         return found + list(self._other_kinds({kind for trial in found for kind in trial.kinds}))
@@ -66,7 +67,9 @@ class Planner:
         new = [
             site
             for site in sites
-            if site not in self._sites and site.step in ("publish", "request", "commit", "deliver")
+            if site not in self._sites
+            and not site.is_anonymous
+            and site.step in ("publish", "request", "commit", "deliver")
         ]
         self._sites += new
         return [
@@ -83,7 +86,8 @@ class Planner:
         ]
 
     def _at(self, site: Site) -> Iterator[Trial]:
-        for kind, sides in (_EVERY_SIDE if self._is_deep else _SIDES[site.step]).items():
+        usual = _SIDES_WITH_NO_ID.get(site.step, {}) if site.is_anonymous else _SIDES[site.step]
+        for kind, sides in (_EVERY_SIDE if self._is_deep else usual).items():
             for side in sides.split():
                 yield from self._aimed(site, side, self._of_its_kind(kind, site))
         for fault in self._refusals(site):
@@ -121,7 +125,12 @@ class Planner:
     def _aim(self, site: Site, side: str) -> Keys:
         """It is narrowed only if the step's kind alone would not find it."""
         is_plain = sum(other.step == site.step for other in self._sites) == 1 and self._service.has_one_output
-        is_plain = is_plain and site.step not in ("commit", "statement") and site.part == self._service.name
+        is_plain = (
+            is_plain
+            and site.step not in ("commit", "statement")
+            and site.part == self._service.name
+            and not site.is_anonymous
+        )
         return {side: site.step} | ({} if is_plain else {"by": site.part, "on": site.pattern})
 
     def _place(self, site: Site, side: str) -> str:
@@ -133,8 +142,9 @@ class Planner:
     def _aimed(self, site: Site, side: str, fault: Keys | None) -> Iterator[Trial]:
         if fault:
             does = " ".join(str(fault[key]) for key in ("kind", "status") if key in fault)
+            faults = [fault | self._aim(site, side)]
             yield Trial(
-                self._place(site, side), does, [fault | self._aim(site, side)], self._load(site.first_input)
+                self._place(site, side), does, faults, self._load(site.first_input), site.is_anonymous
             )
 
     def _load(self, first_input: int = 1, faults: int = 1) -> Keys:
@@ -237,7 +247,15 @@ class Planner:
 
     def _whole_run(self) -> Iterator[Trial]:
         def aimed_at(*steps: str, side: str) -> Keys:
-            site = next((site for step in steps for site in reversed(self._sites) if site.step == step), None)
+            site = next(
+                (
+                    site
+                    for step in steps
+                    for site in reversed(self._sites)
+                    if site.step == step and not site.is_anonymous
+                ),
+                None,
+            )
             return self._aim(site, side) if site else {}
 
         late = aimed_at("ack", "confirm", "publish", "deliver", side="after")

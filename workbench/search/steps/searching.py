@@ -69,6 +69,8 @@ class Findings:
     plan: list[Trial] = field(default_factory=list)
     # What was not tried, and why.
     left_out: list[tuple[str, str]] = field(default_factory=list)
+    # What went wrong outside any run, once trials had begun.
+    errors: list[str] = field(default_factory=list)
     why_in_turns: str | None = None
     # Whether every trial that could show a cause had its chance.
     is_whole: bool = True
@@ -121,7 +123,7 @@ class Search:
                 self._conduct()
                 self._doubt_the_lesson()
         found.was_interrupted = bool(self._interrupts.requests)
-        found.is_whole &= not (found.was_interrupted or self._choices.dry_run)
+        found.is_whole &= not (found.was_interrupted or found.errors or self._choices.dry_run)
         return found
 
     def _clean(self, name: str) -> Plan:
@@ -155,7 +157,13 @@ class Search:
             self._found.plan.clear()
             return []
         first, *others = (sites_of(StoredRun(Path(summary.run_dir))) for summary in summaries)
-        return [site for site in first if all(site in sites for sites in others)]
+        common = [site for site in first if all(site in sites for sites in others)]
+        self._found.left_out += [
+            (f"{site.part}'s {site.step} {site.words:.60}", "only one of the clean runs took this step")
+            for site in dict.fromkeys(site for sites in (first, *others) for site in sites)
+            if site not in common
+        ]
+        return common
 
     def _run_clean(self, plans: Sequence[Plan]) -> list[Summary]:
         """The first two go at once, which shows whether any may."""
@@ -248,7 +256,11 @@ class Search:
                     plan = varied(self._scenario, trial.name[:200], faults=list(trial.faults), **trial.load)
                     running[self._lanes.start(briefed(plan, self._briefing), needs_its_own)] = trial
             for done in wait(running, _TICK_S, FIRST_COMPLETED).done:
-                self._take(running.pop(done), done.result())
+                trial = running.pop(done)
+                try:
+                    self._take(trial, done.result())
+                except InputError as error:
+                    self._found.errors.append(f"{trial.name} could not be set up: {error}")
             self._show_progress()
 
     def _is_called_off(self) -> bool:
@@ -267,7 +279,7 @@ class Search:
             and self._tries[trial.name] < _TRIES
         ):
             self._waiting.append(trial)
-        elif summary.verdict == "invalid_run" and trial.is_a_follow_up and not outcome.is_witnessed:
+        elif summary.verdict == "invalid_run" and trial.may_miss and not outcome.is_witnessed:
             found.plan.remove(trial)
             found.left_out.append((trial.name, f"its step did not come again in {_TRIES} tries"))
         else:
@@ -315,6 +327,9 @@ class Search:
                 self._briefing = self._teacher.teach(_MORE_CLEAN_RUNS)
             except NothingLearned as failure:
                 found.outcomes.append(self._outcome(None, failure.summary))
+            except InputError as error:  # The lesson was luck, so what rests on it shows nothing.
+                found.outcomes = [one for one in found.outcomes if one not in doubtful]
+                found.errors.append(str(error))
             if self._briefing.lesson and self._briefing.lesson.varying != varying:
                 found.outcomes = [one for one in found.outcomes if one not in doubtful]
                 self._waiting += [one.trial for one in doubtful if one.trial]

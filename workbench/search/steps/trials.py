@@ -16,12 +16,15 @@ _STEPS = """
     select
         part, server, coalesce(setting('part.' || server), '') as protocol, step, address, detail,
         greatest(min(event_key >> 10), 1) as first_input,
+        bool_and(event_key is null or 'in_flight' in marks) as is_anonymous,
         bool_or('transaction' in marks) as is_transactional,
         coalesce(bool_or(is_relay), false) as is_of_a_relay,
         coalesce(bool_or(is_producer), false) as is_of_a_producer
     from steps
     left join (select distinct part, is_relay, is_producer from replicas) using (part)
-    where link is not null and not lost and event_key >= 0
+    where link is not null and not lost and coalesce(event_key >= 0, step not in ('deliver', 'ack'))
+        and position >= (select start_position from shutdown where phase = 'running')
+        and position < (select start_position from shutdown where phase = 'service_stopping')
         and step in ('deliver', 'statement', 'commit', 'request', 'response', 'publish', 'confirm', 'ack')
         and (step <> 'response' or 'ok' in marks) and (step <> 'ack' or detail <> 'automatic')
     group by part, server, step, address, detail
@@ -43,6 +46,8 @@ class Site:
     is_transactional: bool = field(compare=False)
     is_of_a_relay: bool = field(compare=False)
     is_of_a_producer: bool = field(compare=False)
+    # It has no input's id. It may be a part of each one's work, or of a timer's.
+    is_anonymous: bool = field(default=False, compare=False)
 
     @property
     def pattern(self) -> str:
@@ -77,8 +82,8 @@ class Trial:
     faults: Sequence[Keys]
     # The scenario's keys for its load.
     load: Keys
-    # Whether it was planned from a step that only another fault brought out, and so may not meet that step again.
-    is_a_follow_up: bool = False
+    # Whether it may not meet its step, because that has no id, or only another fault brought it out.
+    may_miss: bool = False
 
     @property
     def name(self) -> str:

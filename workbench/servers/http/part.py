@@ -87,7 +87,15 @@ class HttpPart(Server):
             and status < 400
             and call.method not in _READ_ONLY
         ):
-            watcher.saw(f"call {self.name} {call.step.detail}", call.body, call.step.event_id)
+            # Once it is parsed, a signature no longer has the shape of a secret.
+            query = (
+                self.system.rig.secrets.hide(f"?{call.query.decode(errors='replace')}")[1:]
+                if call.query
+                else ""
+            )
+            watcher.saw(
+                f"call {self.name} {call.step.detail}", call.body or query.encode(), call.step.event_id
+            )
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.system.rig.spawn(self._stand_in(reader, writer), f"the stand-in for {self.name}")

@@ -24,8 +24,8 @@ _ANY_GET, _ANY_HEAD = (
 class Call:
     step: Step
     method: str
-    # Or the query, if it has none.
     body: bytes
+    query: bytes
     has_arrived: bool = False
 
 
@@ -88,10 +88,10 @@ class HttpWire:
         head, body = self._head, bytes(self._body)
         path, _, query = head.target.partition(b"?")
         event_id = self._ids.first(b"\n".join([head.target, body, *(value for _, value in head.headers)]))
-        label = f"{head.method.decode()} {self._ids.blanked(path.decode(errors='replace'))}"
+        label = f"{head.method.decode()} {self._ids.generic(path.decode(errors='replace'))}"
         step = Step("request", event_id, detail=label, serial=next(self._serials), amount=len(body))
         if not self._was_answered_early:
-            self.unanswered.append(Call(step, head.method.decode(), body or query))
+            self.unanswered.append(Call(step, head.method.decode(), body, query))
         self._was_answered_early = False
         return step
 

@@ -48,6 +48,27 @@ losses as (
     where fate = 'lost'
     group by how
 ),
+undelivered as (
+    -- What a producer or a relay published, and no consumer ever got.
+    select count(*) as lost, how
+    from (
+        select case
+            when bool_or(step = 'return') then 'returned as unroutable'
+            when bool_or(step = 'nack') then 'nacked by the broker'
+            when not bool_or(list_has_any(marks, ['confirms', 'transaction'])) then 'published without confirms'
+            when bool_or('transient' in marks) and exists (from faults where kind in ('broker_restart', 'broker_kill') and witnessed)
+                then 'published as transient, before the broker restarted'
+        end as how
+        from fate_rows
+        join raw.steps using (event_key)
+        join raw.shapes using (shape)
+        where fate = 'lost' and arrivals = 0 and link is not null
+        group by event_key
+        having bool_or(step = 'publish')
+    )
+    where how is not null
+    group by how
+),
 silence as (
     -- The first fault that the service never came back from, and what it did next.
     select
@@ -81,7 +102,10 @@ from (
     where fate in ('lost', 'stuck') and setting('outbox.relays') is not null and not exists (from raw.sightings where point = 'publish')
     having count(*) > 0
     union all
-    select 1, 'after the ' || kind || ' fault, the service never connected again'
+    select 3, if(lost = 1, 'the lost input was ', lost || ' lost inputs were ') || how from undelivered
+    union all
+    select 1, 'after the ' || kind || ' fault, the service never '
+        || if(exists (from dials where outcome = 'login_refused'), 'logged in again: its logins were refused', 'connected again')
     from cut_off where opened = 0 and not coalesce(was_too_soon, false)
     union all
     select 1, 'after the ' || kind || ' fault, the service reconnected but never consumed again'

@@ -1,8 +1,9 @@
 """Making a message from an event, and finding the event in a message."""
 
 import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pamqp.commands import Basic
@@ -14,6 +15,9 @@ from workbench.scenario.inputs import Input
 from workbench.scenario.service import Service
 from workbench.servers.rabbitmq.codec import Command
 from workbench.servers.rabbitmq.names import Names
+
+_WORD = re.compile(rb"\w+")
+_LATEST, _COMPARED_BYTES, _SHARE_OF_THE_WORDS = 5_000, 1_000, 0.8
 
 
 def id_at(where: str, message: Command) -> str | None:
@@ -45,6 +49,19 @@ class Identities:
     ids: Ids
     # The marks of a delivery from a queue.
     of_queue: Callable[[str], tuple[str, ...]]
+    # The start of the body that each of the latest events was last delivered with.
+    _delivered: dict[str, bytes] = field(default_factory=dict)
+
+    def note_delivery(self, event_id: str, body: bytes) -> None:
+        self._delivered[event_id] = body[:_COMPARED_BYTES]
+        if len(self._delivered) > 2 * _LATEST:
+            for old in list(self._delivered)[:_LATEST]:
+                del self._delivered[old]
+
+    def could_be_sent_again(self, event_id: str, body: bytes) -> bool:
+        """Whether it holds what was delivered, however it is wrapped. Word of an error does not."""
+        delivered = _WORD.findall(self._delivered.get(event_id, b""))
+        return sum(word in body for word in delivered) >= _SHARE_OF_THE_WORDS * len(delivered)
 
     def of_delivery(self, message: Command) -> str | None:
         """A poison body has no id where the input's should be, and a later hop may have one of its own there."""

@@ -12,7 +12,7 @@ from pamqp.commands import Queue
 
 from workbench.errors import InputError
 from workbench.evidence.layout import write_atomically
-from workbench.evidence.records import Message
+from workbench.evidence.records import Message, Setting
 from workbench.evidence.steps import Step
 from workbench.faults.base import KILLS_A_NODE, SystemFault
 from workbench.infra.ports import LOOPBACK
@@ -129,6 +129,10 @@ class BrokerPart(Server):
         self._reading = self.system.rig.spawn(self.queues.keep_reading_the_ends(), "reading the queues")
 
     async def settle(self) -> None:
+        rig, ledger = self.system.rig, self.system.ledger
+        if not rig.scenario.contract.max_deliveries:  # The limit counts the deliveries after the first.
+            ledger.max_deliveries = max(ledger.max_deliveries, self.queues.delivery_limit() + 1)
+            rig.recorder.note(Setting(name="contract.max_deliveries", value=str(ledger.max_deliveries)))
         await asyncio.sleep(self._settled_at - self.system.rig.clock.loop.time())
 
     async def declare(self) -> None:
@@ -237,14 +241,16 @@ class BrokerPart(Server):
         system, said, death = self.system, message.method, death_of(message)
         event_id, again = self.identities.anywhere(message), ("redelivered",) * said.redelivered
         if system.watcher and death in (None, "expired"):
-            route = system.ids.blanked(
+            route = system.ids.generic(
                 f"{said.exchange}/{said.routing_key}" if said.exchange else said.routing_key
             )
             is_told_by_its_route = queue in self.steward.sinks or not said.exchange
             name = f"message {route}" + ("" if is_told_by_its_route else f" in {system.ids.blanked(queue)}")
             if system.watcher.saw(name, message.body, event_id, again):
                 return
-        if event_id:
+        # A queue of the user's own may be meant for word of failures. One that the workbench supplied need not exist.
+        is_supplied = queue in self.steward.sinks and not death
+        if event_id and (not is_supplied or self.identities.could_be_sent_again(event_id, message.body)):
             system.record(Step("found", event_id, queue, death or "", ("resting",) + ("dead",) * bool(death)))
 
     def _read(self, queue: str, message: Command) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _LOOK_EVERY_S, _LOOK_AGAIN_S = 0.02, 0.5
 _SILENCE_S = 2.0
+_USUAL_DELIVERY_LIMIT = 20
 
 
 class Queues:
@@ -100,6 +101,20 @@ class Queues:
         return sum(
             name in self._topology.inputs if count is None else count for name, count in counts.items()
         )
+
+    def delivery_limit(self) -> int:
+        """The highest that the user has given a work queue. RabbitMQ's default counts if it keeps dead letters."""
+        limits = [0]
+        for queue in filter(None, map(self.layout.queues.get, self.work)):
+            policy = self.layout.policies_in_force(queue)[0]
+            keeps_them = self._dead_letter_queues(queue.name) - {f"{self._part.names.prefix}.dead-letters"}
+            if queue.queue_type == "quorum" and isinstance(
+                limit := setting(queue, policy, "delivery-limit"), int
+            ):
+                limits.append(limit)
+            elif queue.queue_type == "quorum" and keeps_them:
+                limits.append(_USUAL_DELIVERY_LIMIT)
+        return max(limits)
 
     async def delay_ms(self) -> float:
         now_ms, progress_ms, left_ms = (

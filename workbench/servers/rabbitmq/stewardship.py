@@ -216,7 +216,7 @@ class Steward:
         if exchange == "amq.topic" or (
             known and known.type != "direct"
         ):  # One binding serves every id in a key.
-            blanked = self._part.system.ids.blanked(key).split(".")
+            blanked = self._part.system.ids.generic(key).split(".")
             key = ".".join("*" if "$id" in word or "*" in word else word for word in blanked)
         if (exchange, key) not in self._routes:
             self._routes.add((exchange, key))

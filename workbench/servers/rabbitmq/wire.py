@@ -61,7 +61,7 @@ class AmqpWire:
         self._readers = {"to_server": Reader(is_of_client=True), "to_client": Reader(is_of_client=False)}
         self._channels: dict[int, _Channel] = defaultdict(_Channel)
         self._serials = count(1)
-        self._blanked = lru_cache(256)(identities.ids.blanked)
+        self._blanked = lru_cache(256)(identities.ids.generic)
         self._heartbeat_s = 0
         self.keepalive = b""
         self.open_channels: set[int] = set()
@@ -210,7 +210,8 @@ class AmqpWire:
         marks = self._identities.of_queue(queue) + ("redelivered",) * said.redelivered
         # One that has waited out a delay is being tried again.
         marks += ("dead",) * (death_of(command) not in (None, "expired"))
-        event_id = self._identities.of_delivery(command)
+        if event_id := self._identities.of_delivery(command):
+            self._identities.note_delivery(event_id, command.body)
         step = Step("deliver", event_id, queue, "", marks, next(self._serials), len(command.body))
         if is_automatic:
             return [step, _answer("ack", step, "automatic")]

@@ -19,6 +19,7 @@ from workbench.parts.placeholders import with_addresses
 from workbench.wire.frames import Direction, Frame
 
 _START_WITHIN_S = 60
+_SAVE_WHERE_THEY_RUN = ("redis-server", "valkey-server", "keydb-server", "dragonfly", "etcd")
 
 
 class OpaqueWire:
@@ -70,7 +71,7 @@ class TcpPart(Server):
         process = self._process = self._reaper.start(
             [*map(fill, self._program.command)],
             family=self._family,
-            cwd=self._program.folder,
+            cwd=self._folder if self._saves_where_it_runs else self._program.folder,
             env={**os.environ, **{name: fill(value) for name, value in self._env.items()}},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -89,6 +90,13 @@ class TcpPart(Server):
         raise NotStarted(
             f"{self.name} did not listen on its {{port}}" + f"; its output ends:\n{log.tail}" * bool(log.tail)
         )
+
+    @property
+    def _saves_where_it_runs(self) -> bool:
+        """The next run would load what it saved. One that is given a file must stay where that is."""
+        program, *arguments = self._program.command
+        has_a_file = any(word.endswith(".conf") or word.startswith(".") for word in arguments)
+        return program in _SAVE_WHERE_THEY_RUN and not has_a_file
 
     async def shut_down(self) -> None:
         """SIGTERM, and SIGKILL after the grace period."""

@@ -19,7 +19,7 @@ from workbench.parts.system import Parts, System
 from workbench.scenario.faults import fault_kinds
 from workbench.scenario.model import Scenario
 from workbench.scenario.references import filled
-from workbench.scenario.service import RECOVER_WITHIN_MS, Service, choose_broker
+from workbench.scenario.service import MAX_DELIVERIES, RECOVER_WITHIN_MS, Service, choose_broker
 from workbench.subjects.system.arranging import arrange
 from workbench.subjects.system.session import SystemSession
 
@@ -87,7 +87,7 @@ class SystemSubject:
             "contract.crashes": contract.crashes,
             "contract.recover_within_is_stated": bool(contract.recover_within_ms),
             "contract.recover_within_ms": contract.recover_within_ms or RECOVER_WITHIN_MS,
-            "contract.max_deliveries": contract.max_deliveries,
+            "contract.max_deliveries": contract.max_deliveries or MAX_DELIVERIES,
             "contract.ordered": contract.ordered or None,
             "service.grace_ms": self._service.grace_ms,
             **{name: value for part in self._parts.values() for name, value in part.settings().items()},
