@@ -155,3 +155,18 @@ def test_a_services_own_queue_arguments_replace_ours(run_service):
     prepare = "channel.queue_declare(INPUT, durable=True, arguments={'x-max-priority': 5})"
     run = run_service([], worker(prepare=prepare), 3)
     assert (run.verdict, column(run, "select count(*) from replicas")) == ("pass", [1]), run.reasons
+
+
+@pytest.mark.parametrize(
+    ("rejects", "checks"), [("number", set()), ("not name.endswith('canary')", {"recovery"})]
+)
+def test_when_the_last_input_is_parked_a_canary_shows_whether_the_service_is_back(
+    run_service, rejects, checks
+):
+    work = f"""if {rejects}: return channel.basic_reject(method.delivery_tag, requeue=False) or 1
+    done(name)"""
+    run = run_service([{"kind": "latency", "for": "100ms", "delay": "10ms"}], worker(work), messages=2)
+    assert ({one.name for one in run.summary.checks if one.status == "violated"}, run.passed) == (
+        checks,
+        not checks,
+    ), str(run)

@@ -93,9 +93,8 @@ def run_suite(
     **options: Any,
 ) -> Suite:
     """As `suite`, on servers that may outlast it."""
-    choices = {
-        name: options.pop(name, None) for name in ("all_faults", "only", "skip", "dry_run", "executor")
-    }
+    choices = {name: options.pop(name, None) for name in ("only", "skip", "executor")}
+    choices |= {name: bool(options.pop(name, False)) for name in ("all_faults", "dry_run")}
     fail_fast = options.pop("fail_fast", False)
     planned = plan_suite(name_or_file, options)
     with interrupts.from_signals():

@@ -35,6 +35,8 @@ class Ledger:
         self.max_deliveries = rig.scenario.contract.max_deliveries or MAX_DELIVERIES
         # The last to be sent or delivered.
         self.latest: str | None = None
+        self.last_sent: str | None = None
+        self._sent_canaries: set[str] = set()
         self._confirmed: set[str] = set()
         self._done: set[str] = set()
         self._moves = Counter[str]()
@@ -61,6 +63,15 @@ class Ledger:
     def is_going_in_circles(self) -> bool:
         return bool(self.missing) and all(self._moves[one] >= _MOVES_AN_EVENT for one in self.missing)
 
+    def was_sent(self, canary: str) -> bool:
+        return canary in self._sent_canaries
+
+    def is_done(self, event_id: str) -> bool:
+        return event_id in self._done and event_id not in self.parked
+
+    def is_settled(self, event_id: str) -> bool:
+        return event_id in self.parked or (event_id in self._done and event_id in self.acknowledged)
+
     def is_owed(self, event_id: str) -> bool:
         """Whether the system must see it through."""
         is_set_aside = event_id in self.parked and event_id not in self._done
@@ -76,6 +87,10 @@ class Ledger:
         """A canary is no part of the load, and has no attempt."""
         self.offered.add(event_id)
         self.latest = event_id
+        if self._ids.is_canary(event_id):
+            self._sent_canaries.add(event_id)
+        else:
+            self.last_sent = event_id
         return None if self._ids.is_canary(event_id) else self._rig.recorder.attempt(event_id)
 
     def settle(self, event_id: str, attempt: int | None, outcome: Outcome) -> None:

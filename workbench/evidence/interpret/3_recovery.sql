@@ -47,7 +47,9 @@ from (
     resumed as (
         select fault, min(at_ms) as resumed_ms
         from windows
-        join finished on delivered_position >= end_position or was_kept and acknowledged_position >= end_position
+        -- A probe is a canary that got through at the end, after the last input had been set aside.
+        join (from finished union all select at_ms, position, position from taken where step = 'probe') finished
+            on delivered_position >= end_position or was_kept and acknowledged_position >= end_position
         group by fault
     ),
     lives as (

@@ -2,6 +2,8 @@
 -- examines: copies at egress
 -- failure: extra copies left the pipeline
 -- degrades: extra copies
+-- applies: exists (from fate_rows where copies > 0) or not exists (from raw.shapes where step = 'probe')
+-- otherwise: every input was set aside
 with
 excused_bypasses as (select event_key, count(*) as bypasses from bypasses where in_outage group by event_key),
 caused as (

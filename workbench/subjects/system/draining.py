@@ -1,11 +1,14 @@
 """The wait after the load, in which a system finishes its work by itself."""
 
 import asyncio
+from functools import partial
 
+from workbench.evidence.steps import Step
 from workbench.parts.system import System
 from workbench.scenario.durations import format_duration
+from workbench.scenario.event import trial_event
 
-_POLL_S = 0.03
+_POLL_S, _BEFORE_A_PROBE_S = 0.03, 2.0
 # The phase's own deadline would make a broken contract of what is only a slow service.
 _SHARE_OF_THE_LIMIT = 0.9
 
@@ -18,6 +21,29 @@ class Drain:
         self.unfinished = 0
 
     async def wait(self) -> None:
+        await self._until_done()
+        system, ledger = self._system, self._system.ledger
+        if (
+            system.rig.scenario.faults
+            and ledger.last_sent in ledger.parked
+            and not (ledger.missing or self.unfinished)
+        ):
+            await self._probe()
+
+    async def _probe(self) -> None:
+        """The last input was set aside, perhaps by chance. Only another can show that the service is at work again."""
+        system, ledger = self._system, self._system.ledger
+        for canary in system.ids.canaries if system.load.takes_a_canary else ():
+            if not (ledger.was_sent(canary) or system.rig.ended_by):
+                await asyncio.sleep(_BEFORE_A_PROBE_S)
+                system.load.offer(trial_event(canary))
+                await system.soon(partial(ledger.is_settled, canary), system.patience.limit_ms / 1_000)
+                if ledger.is_done(canary):
+                    system.record(Step("probe"))
+                if canary not in ledger.parked or ledger.is_done(canary):
+                    return
+
+    async def _until_done(self) -> None:
         """Ends as soon as all is done, or when nothing has moved for too long."""
         system, rig, ledger = self._system, self._system.rig, self._system.ledger
         limit_ms = rig.scenario.contract.shutdown_within_ms
