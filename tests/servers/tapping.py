@@ -11,7 +11,7 @@ from workbench.wire.proxy import Proxy
 class ShortIds:
     """Stands in for the ids of a run, with e1, e2 and so on."""
 
-    named = blanked = staticmethod(str)
+    named = blanked = generic = staticmethod(str)
 
     def is_ours(self, text):
         return self.find(text.encode()) == [text]
