@@ -42,6 +42,7 @@ habits as (
 outage as (
     select
         'silences' in traits and noticeable_ms is null and not exists (from steps where step = 'cut' and detail = 'reset') as is_unnoticeable,
+        (select count(*) from replicas where sigterm_ms is null and not killed_by_fault and ended_ms > observed_start_ms) >= 3 as keeps_exiting,
         exists (from steps where step = 'open' and not lost and position > start_position) as has_reconnected,
         exists (from steps where step = 'deliver' and not lost and position > end_position) as was_served,
         exists (from steps where step in ('cut', 'disconnect') and position >= start_position
@@ -77,6 +78,7 @@ from lives, habits
 where fate = 'lost'
 union
 select unnest(['nothing_stuck', 'recovery', 'drained']), case
+    when keeps_exiting then 'crash_loop'
     when was_served then null
     when is_unnoticeable then 'no_heartbeat'
     when has_reconnected or not was_cut then 'never_consumes_again'
@@ -87,7 +89,7 @@ from outage
 union
 select unnest(['nothing_stuck', 'recovery', 'drained']), 'never_acknowledged'
 from lives
-where place = 'held' and not poisoned and not exists (from outage where not was_served)
+where place = 'held' and not poisoned and not exists (from outage where not was_served or keeps_exiting)
 union
 select unnest(['nothing_stuck', 'recovery', 'drained']), 'poison_never_settled' from lives where place = 'held' and poisoned
 union
