@@ -16,7 +16,7 @@ test: bytecode
 
 # The rest: whole notebooks and pages of the docs, full sizes, further seeds, and long waits on real time.
 test-long: bytecode
-	$(BIN)/pytest -n 4 --dist worksteal -m long --junitxml $(REPORTS)/long.xml $(ARGS)
+	$(BIN)/pytest -n 6 --dist worksteal -m long --junitxml $(REPORTS)/long.xml $(ARGS)
 
 # Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile the package anew.
 bytecode: .venv/.dev

@@ -97,9 +97,10 @@ def test_a_log_line_is_the_effect_when_nothing_else_is(shared):
 
 
 @pytest.mark.long
-def test_a_line_that_goes_missing_is_a_loss(shared):
+def test_a_stated_line_that_goes_missing_is_a_loss(shared):
     faults = [{"kind": "reset", "before": "deliver"}]
-    assert "mailed" in fails(run_handler(shared, f"again or {LOGS}", faults, within="3s"), "no_loss")
+    run = run_handler(shared, f"again or {LOGS}", faults, expect="line service: *mailed*", within="3s")
+    assert "mailed" in fails(run, "no_loss")
 
 
 def test_with_no_effect_the_ack_is_all_and_the_report_says_so(shared):
