@@ -71,7 +71,9 @@ def test_a_consumer_that_insists_on_a_classic_queue_fails_the_migration(drill):
 @pytest.mark.long
 def test_every_rejected_message_is_accounted_for(drill):
     run = drill("dead-letter", contract={"recover_within": "60s"})
-    assert (run.verdict, fired(run)) == ("pass", set()), str(run)
+    # The leader's death rightly brings excused repeats, if it finds messages in flight.
+    excused = {name for name, check in run.checks.items() if check.status == "excused"}
+    assert run.passed and excused <= {"no_repeat"}, str(run)
     assert run.checks["rejections_accounted"].examined == run.counts["dead_lettered"] > 30
 
 
