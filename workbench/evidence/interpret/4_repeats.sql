@@ -65,10 +65,11 @@ trouble as (
     group by all
 ),
 -- The sends whose answer never came, or had to wait for a fault. To send again before a prompt answer is no repair.
+-- An answer that took a second is as good as none: the service may have timed out, and acted only after a back-off.
 held_up as (
     select
         event_key, part, position, max(fault) as fault,
-        max(max(coalesce(answered_position, 1e18))) over (partition by event_key, part order by position) as waited_until
+        max(max(if(answered_ms - at_ms < 1000, answered_position, 1e18))) over (partition by event_key, part order by position) as waited_until
     from handled
     join witnessed on at_ms <= if(answered_ms is null, settled_ms, observed_end_ms) and coalesce(answered_ms >= observed_start_ms, true)
     where awaits_an_answer
