@@ -97,9 +97,10 @@ def test_a_log_line_is_the_effect_when_nothing_else_is(shared):
 
 
 @pytest.mark.long
-def test_a_stated_line_that_goes_missing_is_a_loss(shared):
+@pytest.mark.parametrize("keys", [{}, {"expect": "line service: *mailed*"}], ids=["learned", "stated"])
+def test_a_line_that_goes_missing_is_a_loss(shared, keys):
     faults = [{"kind": "reset", "before": "deliver"}]
-    run = run_handler(shared, f"again or {LOGS}", faults, expect="line service: *mailed*", within="3s")
+    run = run_handler(shared, f"again or {LOGS}", faults, within="3s", **keys)
     assert "mailed" in fails(run, "no_loss")
 
 

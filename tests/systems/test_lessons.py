@@ -37,10 +37,12 @@ if order["number"] not in vars(handle):
 
 def test_a_log_is_asked_only_of_a_first_delivery(shared):
     code = """
-time.sleep(0.3)
-print("already have" if again else "saved", order["id"])
+from pathlib import Path
+had = Path(order["id"]).exists()
+Path(order["id"]).touch()
+print("already have" if had else "saved", order["id"])
 """
-    run = passes(run_handler(shared, code, [{"kind": "service_kill", "after": "deliver"}]))
+    run = passes(run_handler(shared, code, [{"kind": "service_kill", "before": "ack"}]))
     assert (list(expected(run)), "delivered again" in not_checked(run)) == (["line service: saved $id"], True)
 
 

@@ -25,7 +25,9 @@ create temp table expected as
 select event_key, address, count(*) as times
 from taken
 where step = 'expect' and event_key is not null and not ('first_delivery' in marks and event_key in (
-    select event_key from taken where step = 'deliver' and 'redelivered' in marks and not lost and event_key is not null
+    -- If the first delivery never got through, the service cannot have done the work already.
+    select event_key from taken where step = 'deliver' and not lost and event_key is not null
+    qualify 'redelivered' in marks and row_number() over (partition by event_key, address order by position) > 1
 ))
 group by all;
 

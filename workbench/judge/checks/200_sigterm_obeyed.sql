@@ -1,6 +1,6 @@
 -- subject: service
 -- claim: On SIGTERM, each replica ended within its grace period
--- examines: replicas that were sent SIGTERM
+-- examines: SIGTERMs sent
 -- applies: exists (from replicas where sigterm_ms is not null)
 -- otherwise: no replica was alive to be sent SIGTERM
 select

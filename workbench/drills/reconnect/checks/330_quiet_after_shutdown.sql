@@ -1,7 +1,7 @@
 -- subject: service
 -- needs: drill = reconnect
 -- claim: Stopped in the middle of an outage, the service made no further attempt
--- examines: replicas that were sent SIGTERM
+-- examines: SIGTERMs sent
 -- applies: exists (from replicas where sigterm_ms is not null)
 -- otherwise: no replica was alive to be sent SIGTERM
 select
