@@ -17,6 +17,7 @@ from workbench.explore.first_look.connecting import broker_field, connections
 from workbench.explore.first_look.guesses import Way, choose_ways, guess_id
 from workbench.explore.first_look.variables import Variable, missed_in, variables_in
 from workbench.infra.ports import free_ports
+from workbench.scenario.references import without_secrets
 
 UUID = "0b0e7d52-6c1f-4a53-9f0a-3d1c2b7e8a11"
 
@@ -97,7 +98,7 @@ def test_a_server_at_a_built_in_port_that_replies_from_a_queue_of_its_own(init):
     assert (service["listen"], service["folder"], service["env"]) == (
         port,
         "..",
-        {"API_KEY": "sk9Zq81LmP0aa77"},
+        {"API_KEY": "${env:WORKBENCH_SECRET_API_KEY}"},
     )
     assert service["input"] == {
         "exchange": "amq.direct",
@@ -106,7 +107,7 @@ def test_a_server_at_a_built_in_port_that_replies_from_a_queue_of_its_own(init):
         "samples": ["order.json"],
         "id": "message_id",
     }
-    assert "replied" in done.stdout and "the secret in API_KEY" in done.stdout
+    assert "replied" in done.stdout and "Set WORKBENCH_SECRET_API_KEY" in done.stdout
     assert "guessed" not in done.stdout and "sk9Z" not in done.stdout
 
 
@@ -281,3 +282,11 @@ def test_a_built_in_login_gets_a_port_and_what_is_set_already_gets_no_stand_in()
         "db": {"kind": "postgres"},
         "pay": {"kind": "http"},
     }
+
+
+def test_secrets_stay_out_of_the_first_file():
+    env = {"DB_PASSWORD": "hunter-two-2", "DB": "{db.url}", "URL": "amqp://{broker.host}:5672/"}
+    service, variables = without_secrets(["worker", "--token", "sesame-12345"], env)
+    assert variables == ["WORKBENCH_SECRET_TOKEN", "WORKBENCH_SECRET_DB_PASSWORD"]
+    assert service.command == ("worker", "--token", "${env:WORKBENCH_SECRET_TOKEN}")
+    assert service.env == env | {"DB_PASSWORD": "${env:WORKBENCH_SECRET_DB_PASSWORD}"}

@@ -5,7 +5,7 @@ A bare `${NAME}` would clash with a template's `${id}`, and with the variables o
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar, cast
 
 from workbench.errors import InputError
@@ -56,6 +56,13 @@ def with_references(scenario: Scenario, literals: Mapping[str, str]) -> Scenario
     changes |= _all_rewritten(scenario, refer)
     earlier = {name: value for name, value in literals.items() if name in taken}
     return scenario.model_copy(update=changes).with_literals(earlier | moved)
+
+
+def without_secrets(command: Sequence[str], env: Mapping[str, str]) -> tuple[Service, list[str]]:
+    """For a file that is yet to be written. Also returns the variables that now stand for its secrets."""
+    service = Service().model_copy(update={"command": tuple(command), "env": dict(env)})
+    scenario = with_references(Scenario.model_construct(service=service), {})
+    return scenario.service or service, list(scenario.literals)
 
 
 def variables_of(scenario: Scenario) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from workbench.explore.first_look import FirstLook
+from workbench.scenario.references import without_secrets
 
 _MESSAGES_A_SAMPLE, _LEAST_MESSAGES = 3, 6
 
@@ -20,14 +21,17 @@ def _lines(look: FirstLook, file: Path) -> Iterator[str]:
     folder = os.path.relpath(application.folder.resolve(), file.resolve().parent)
     in_its_folder = {} if folder == os.curdir else {"folder": folder}
     yield "# `workbench suite` tries a fault at each step. `workbench run` runs the load and the faults below."
+    service, variables = without_secrets(application.command, told.env)
+    if variables:
+        yield f"# Secrets are kept out of this file. Set {', '.join(variables)} before a run."
     yield "[service]"
-    yield from _keys({"command": application.command, **in_its_folder})
+    yield from _keys({"command": service.command, **in_its_folder})
     yield from _keys(
         {
             "effects": "learned",
             "listen": look.listen,
             "start_within": application.start_within,
-            "env": told.env,
+            "env": service.env,
         },
         effects="each input must cause what it caused with no fault",
         listen="any login and virtual host will do at this port",

@@ -11,8 +11,8 @@ from workbench.explore.first_look.guesses import Way, is_for_failures
 from workbench.explore.first_look.variables import missed_in, set_for_it
 from workbench.infra.ports import LOOPBACK
 from workbench.parts.expectations import is_a_line
+from workbench.scenario.references import without_secrets
 from workbench.secrets.hiding import Secrets
-from workbench.secrets.names import holds_secret
 from workbench.views.document import Block, Bullets, Code, Document, Heading, Paragraph
 
 _MOST_LINES, _MOST_VARIABLES = 5, 25
@@ -206,6 +206,5 @@ def _doubts(look: FirstLook) -> Iterator[str]:
             yield f"What {name} caused looks like a failure, and would be learned as right."
         elif all(is_a_line(one.name) and one.is_anonymous for one in effects):
             yield f"Nothing that the workbench sees shows the work on {name}, so only its ack would be checked."
-    for name, value in application.env.items():
-        if "{" not in value and (holds_secret(name, value) or Secrets().hide(value) != value):
-            yield f'The file holds the secret in {name}. Before you commit it, write "${{env:{name}}}" there.'
+    for variable in without_secrets(application.command, look.connections.env)[1]:
+        yield f"A secret was kept out of the file. Set {variable} to it before a run."
